@@ -1,0 +1,1 @@
+"""Small, fast document-layout detectors for Detectron2 and LayoutParser."""

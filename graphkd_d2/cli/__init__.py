@@ -1,0 +1,26 @@
+"""The ``graphkd`` command: argument parsing and nothing else.
+
+Each module adds one subcommand, and imports what does the work only when it runs.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from graphkd_d2.cli import export
+from read_d2.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand and return the exit status."""
+    parser = argparse.ArgumentParser(prog="graphkd", description="Small, fast layout detectors.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (export,):
+        module.add_parser(commands)
+    args = parser.parse_args(argv)
+    try:
+        args.run(args)
+    except (InputError, OSError) as error:
+        print(f"graphkd: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,27 @@
+"""``graphkd export``."""
+
+import argparse
+from pathlib import Path
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    summary = "write a training run's detector as a folder that can be moved"
+    parser = commands.add_parser("export", help=summary, description=summary)
+    parser.add_argument("run_dir", metavar="RUN_DIR", type=Path, help="the run's OUTPUT_DIR")
+    parser.add_argument(
+        "--out", metavar="DIR", type=Path, required=True, help="a new or empty folder"
+    )
+    parser.add_argument(
+        "--checkpoint",
+        metavar="FILE",
+        type=Path,
+        help="the weights to export (default: the run's best, or its last if it kept no best)",
+    )
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> None:
+    from graphkd_d2.engine.export import export_run
+
+    checkpoint = export_run(args.run_dir, args.out, args.checkpoint)
+    print(f"Exported {checkpoint} to {args.out}")

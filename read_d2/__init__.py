@@ -1,0 +1,1 @@
+"""Page layouts: reading annotations, comparing layouts and generating new ones."""

@@ -1,0 +1,46 @@
+"""The page-of-boxes type that every other part exchanges."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The labelled boxes of one page.
+
+    Attributes:
+        boxes: (n, 4) as x0, y0, x1, y1, in the units of ``width`` and ``height``.
+        labels: (n,) indices into the class list of the collection.
+        file_name: The page's image, relative to the annotation file or its ``images/`` folder.
+        page_id: The page's id in its annotation file.
+        segmentations: One COCO segmentation or None for each box; None if no box has one.
+        crowd: (n,) COCO's ``iscrowd``; None if no box is a crowd.
+    """
+
+    boxes: NDArray[np.float64]
+    labels: NDArray[np.int64]
+    width: float = 1.0
+    height: float = 1.0
+    file_name: str = ""
+    page_id: int | str | None = None
+    segmentations: tuple[Any, ...] | None = None
+    crowd: NDArray[np.bool_] | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def unit_boxes(self) -> NDArray[np.float64]:
+        """The boxes with the page scaled to the unit square."""
+        return self.boxes / (self.width, self.height, self.width, self.height)
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """Pages and the class names that their labels index."""
+
+    pages: list[Layout]
+    classes: tuple[str, ...]

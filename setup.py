@@ -1,0 +1,28 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="graphkd-d2",
+    version="0.1.0",
+    description="Small, fast document-layout detectors for Detectron2 and LayoutParser",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["graphkd_d2*", "read_d2*"]),
+    package_data={"graphkd_d2": ["zoo/models/*/*", "data/*.txt"], "read_d2": ["zoo/*/*"]},
+    install_requires=["layoutparser>=0.3.4", "numpy", "pillow", "pyyaml", "scipy", "tqdm"],
+    # Detectron2 is left out: its makers publish nothing on PyPI. See docs/install.md.
+    extras_require={
+        "train": [
+            "fvcore",
+            "pycocotools",
+            "scikit-learn",
+            "timm>=1.0.9",
+            "torch>=2.6",
+            "torchvision",
+        ],
+    },
+    entry_points={"console_scripts": ["graphkd = graphkd_d2.cli:main"]},
+)
