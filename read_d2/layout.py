@@ -1,6 +1,7 @@
 """The page-of-boxes type that every other part exchanges."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -44,3 +45,11 @@ class Collection:
 
     pages: list[Layout]
     classes: tuple[str, ...]
+
+    def with_classes_first(self, classes: Sequence[str]) -> "Collection":
+        """Relabel the pages by name: ``classes`` come first, then the names that it lacks."""
+        merged = (*classes, *(name for name in self.classes if name not in classes))
+        if merged[: len(self.classes)] == tuple(self.classes):
+            return Collection(self.pages, merged)
+        labels = np.array([merged.index(name) for name in self.classes], np.int64)
+        return Collection([replace(p, labels=labels[p.labels]) for p in self.pages], merged)
