@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+import graphkd_d2
+
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     summary = "write a training run's detector as a folder that can be moved"
@@ -17,11 +19,18 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         type=Path,
         help="the weights to export (default: the run's best, or its last if it kept no best)",
     )
+    parser.add_argument(
+        "--score-threshold",
+        metavar="T",
+        type=float,
+        help="the model's default threshold (default: the run's MODEL.ROI_HEADS.SCORE_THRESH_TEST)",
+    )
     parser.set_defaults(run=_run)
 
 
 def _run(args: argparse.Namespace) -> None:
+    graphkd_d2.register()
     from graphkd_d2.engine.export import export_run
 
-    checkpoint = export_run(args.run_dir, args.out, args.checkpoint)
+    checkpoint = export_run(args.run_dir, args.out, args.checkpoint, args.score_threshold)
     print(f"Exported {checkpoint} to {args.out}")

@@ -1,0 +1,35 @@
+VENV := $(CURDIR)/.venv
+BIN := $(VENV)/bin
+# The first of micromamba, mamba and conda that is installed.
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
+
+.PHONY: env test lint demo
+
+env: .venv/.ready
+
+test: lint
+	"$(BIN)/pytest" -q
+
+lint: env
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/lint-imports"
+	"$(BIN)/mypy"
+
+demo: env
+	"$(BIN)/python" tools/demo.py
+
+.venv/.ready: environment.yml requirements-dev.txt setup.py
+ifeq ($(CONDA),)
+	@echo "Detectron2 comes from conda-forge, and none of micromamba, mamba or conda is on PATH."
+	@echo "Install one (https://mamba.readthedocs.io), or use your own Detectron2: docs/install.md."
+	@exit 1
+endif
+	@if [ -d .venv ] && [ ! -d .venv/conda-meta ] && [ -n "$$(ls -A .venv)" ]; then \
+		echo ".venv/ is not a conda environment: move it away, then run make again."; exit 1; fi
+	rm -rf .venv
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+		"$(CONDA)" env create --quiet --prefix "$(VENV)" --file environment.yml
+	"$(BIN)/python" -m pip install --quiet --no-warn-conflicts --root-user-action ignore \
+		--requirement requirements-dev.txt --editable ".[train]"
+	touch $@

@@ -1,0 +1,33 @@
+# The paper's experiments: full datasets, on GPUs. These are recipes that we have not trained.
+_BASE_: Base-Pages.yaml
+MODEL:
+  FPN:
+    OUT_CHANNELS: 128
+  ROI_HEADS:
+    NUM_CLASSES: 5
+    BATCH_SIZE_PER_IMAGE: 128
+  RPN:
+    POST_NMS_TOPK_TRAIN: 192
+  ROI_BOX_HEAD:
+    FC_DIM: 512
+DATASETS:
+  TRAIN: [publaynet_train]
+  TEST: [publaynet_val]
+DATALOADER:
+  NUM_WORKERS: 4
+INPUT:
+  MIN_SIZE_TRAIN: [896]
+  MAX_SIZE_TRAIN: 1024
+  MIN_SIZE_TEST: 896
+  MAX_SIZE_TEST: 1024
+SOLVER:
+  IMS_PER_BATCH: 16
+  BASE_LR: 0.0005
+  WARMUP_ITERS: 1000
+  MAX_ITER: 90000
+  CHECKPOINT_PERIOD: 5000
+TEST:
+  EVAL_PERIOD: 10000
+GRAPHKD:
+  INPUT:
+    CACHE_MB: 0

@@ -1,0 +1,7 @@
+_BASE_: ../Base-Paper.yaml
+GRAPHKD:
+  BACKBONE:
+    TIMM_NAME: resnet18.a1_in1k
+  HEADS:
+    GCN: True
+OUTPUT_DIR: output/baselines/r18

@@ -1,0 +1,8 @@
+# The schedule on which settings and scripts are compared.
+_BASE_: ../graphkd/doclaynet_tiny.yaml
+SOLVER:
+  MAX_ITER: 500
+GRAPHKD:
+  SOLVER:
+    WEIGHT_AVERAGE: 0.0
+OUTPUT_DIR: output/quick_schedules/doclaynet_short

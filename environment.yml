@@ -1,0 +1,10 @@
+# The development environment, for the CPU. `make` builds .venv/ from it.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.12
+  - detectron2=0.6=cpu*
+  - pytorch=2.10.0
+  - torchvision=0.25.0
+  - numpy=2.5.4
+  - pycocotools=2.0.11
+  - pip

@@ -1,0 +1,137 @@
+"""The ``GRAPHKD`` config node, and reading config files without running code."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import yaml
+from detectron2.config import CfgNode, get_cfg
+
+from read_d2.errors import InputError
+
+
+def add_graphkd_config(cfg: CfgNode) -> None:
+    """Add our keys to a Detectron2 config. ``docs/config.md`` describes them."""
+    node = cfg.GRAPHKD = CfgNode()
+    # Filled in from the training data.
+    node.CLASS_NAMES = []
+    # Loading a .pkl file runs whatever code it holds.
+    node.ALLOW_PICKLE = False
+
+    node.BACKBONE = CfgNode()
+    node.BACKBONE.TIMM_NAME = ""
+    # Start from timm's ImageNet weights, unless MODEL.WEIGHTS is set.
+    node.BACKBONE.PRETRAINED = True
+
+    node.HEADS = CfgNode()
+    # The graph layer before the classifier (end of section 3.5).
+    node.HEADS.GCN = False
+
+    node.TEACHER = CfgNode()
+    # A zoo name or an exported folder; or else CONFIG and WEIGHTS. With neither, no distillation.
+    node.TEACHER.MODEL = ""
+    node.TEACHER.CONFIG = ""
+    node.TEACHER.WEIGHTS = ""
+    # For each teacher class in turn, the data's name for it; "" counts it as background.
+    node.TEACHER.LABEL_MAP = []
+
+    node.GRAPH = CfgNode()
+    # How nodes are split into text and non-text (section 3.2): "label" or "covariance".
+    node.GRAPH.SPLITTER = "label"
+    node.GRAPH.TEXT_CLASSES = []
+    node.GRAPH.COVARIANCE_THRESHOLD = 0.8
+    # Algorithm 1, and its threshold t on the teacher's cross-entropy.
+    node.GRAPH.INDEXING = True
+    node.GRAPH.INDEXING_THRESHOLD = 0.6
+    # Text nodes closer than this edge distance become one (section 3.2).
+    node.GRAPH.MERGING = True
+    node.GRAPH.MERGING_DISTANCE = 0.1
+
+    # A weight of 0 switches its loss off.
+    node.LOSS = CfgNode()
+    # "l1", "l2", "cosine" or "mahalanobis".
+    node.LOSS.NODE_DISTANCE = "cosine"
+    node.LOSS.EDGE_DISTANCE = "mahalanobis"
+    # lambda_1, alpha and lambda_3 of equation 2.
+    node.LOSS.NONTEXT_WEIGHT = 0.3
+    node.LOSS.TEXT_WEIGHT = 1.0
+    node.LOSS.EDGE_WEIGHT = 0.3
+    # lambda_2 = alpha * N_nontext / N_text, and not alpha alone.
+    node.LOSS.ADAPTIVE_TEXT_WEIGHT = True
+    node.LOSS.LOGIT_WEIGHT = 0.5
+    node.LOSS.TEMPERATURE = 2.0
+    # The standardised pyramid loss, on the levels in MODEL.RPN.IN_FEATURES.
+    node.LOSS.FEATURE_WEIGHT = 0.0
+
+    node.INPUT = CfgNode()
+    # Training pages are scaled and stretched by up to these factors, either way.
+    node.INPUT.SCALE_JITTER = 1.2
+    node.INPUT.STRETCH_JITTER = 1.25
+    # The share of training pages whose contrast, tint, sharpness and noise are changed.
+    node.INPUT.TONE_PROBABILITY = 0.5
+    # Decoded pages kept in memory by each loading process.
+    node.INPUT.CACHE_MB = 2048
+
+    node.SOLVER = CfgNode()
+    # Train in bfloat16 if the device computes in it natively.
+    node.SOLVER.BF16 = True
+    node.SOLVER.MAX_GRAD_NORM = 10.0
+    # The decay of the weight average; 0 switches it off.
+    node.SOLVER.WEIGHT_AVERAGE = 0.998
+
+
+def default_config() -> CfgNode:
+    """Detectron2's defaults with ours."""
+    cfg = get_cfg()
+    add_graphkd_config(cfg)
+    return cfg
+
+
+def read_config(path: str | Path, *, skip_unknown: bool = False) -> CfgNode:
+    """Read a YAML config and its bases over the defaults.
+
+    Args:
+        skip_unknown: Pass over keys that only another Detectron2 or another plugin has.
+    """
+    try:
+        return merged_config(_DataOnlyNode.load_yaml_with_base(str(path)), skip_unknown)
+    except InputError:
+        raise
+    except (AssertionError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def merged_config(values: dict[str, Any], skip_unknown: bool = False) -> CfgNode:
+    """The defaults, overridden by a tree of plain values."""
+    cfg = default_config()
+    cfg.merge_from_other_cfg(CfgNode(_known(values, cfg) if skip_unknown else values))
+    return cfg
+
+
+def _known(values: dict[str, Any], defaults: CfgNode) -> dict[str, Any]:
+    return {
+        key: _known(value, defaults[key]) if isinstance(value, dict) else value
+        for key, value in values.items()
+        if key in defaults
+    }
+
+
+class _Loader(yaml.SafeLoader):
+    """Plain YAML, and the tuples that older Detectron2s wrote into their configs."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_sequence)
+
+
+class _DataOnlyNode(CfgNode):
+    @classmethod
+    def _open_cfg(cls, filename: str) -> io.StringIO:
+        try:
+            values = yaml.load(Path(filename).read_bytes(), _Loader)
+        except OSError as error:
+            raise InputError(f"{filename}: {error.strerror}") from error
+        except yaml.YAMLError as error:
+            raise InputError(f"{filename}: not plain YAML data: {error}") from error
+        if not isinstance(values, dict):
+            raise InputError(f"{filename}: not a Detectron2 YAML config")
+        return io.StringIO(yaml.safe_dump(values))

@@ -1,0 +1,1 @@
+"""Datasets, and the mapper that turns their records into tensors."""

@@ -1,0 +1,56 @@
+"""The datasets that a config names, checked, and their loaders."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from detectron2.config import CfgNode
+from detectron2.data import (
+    DatasetCatalog,
+    MetadataCatalog,
+    build_detection_test_loader,
+    build_detection_train_loader,
+)
+
+from graphkd_d2.data.files import register_file
+from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
+from read_d2.errors import InputError
+
+
+def prepare_datasets(names: Sequence[str], classes: Sequence[str] = ()) -> list[str]:
+    """Register the entries that are paths, read them all, and return their common classes.
+
+    Args:
+        classes: The classes to number by; by default those of the first dataset.
+    """
+    for name in names:
+        if name not in DatasetCatalog or MetadataCatalog.get(name).get("named_by_path"):
+            _register_path(name, classes)
+        if not DatasetCatalog.get(name):
+            raise InputError(f"the dataset {name} has no pages")
+        metadata = MetadataCatalog.get(name)
+        own = list(metadata.get("thing_classes", []))
+        if not own:
+            raise InputError(f"the dataset {name} has no class names (thing_classes)")
+        if classes and own != list(classes):
+            raise InputError(f"the dataset {name} has the classes {own}, not {list(classes)}")
+        classes = own
+    return list(classes)
+
+
+def _register_path(name: str, classes: Sequence[str]) -> None:
+    file = Path(name).expanduser()
+    if not file.is_file():
+        raise InputError(f"{name} is neither a registered dataset nor an annotation file")
+    DatasetCatalog.pop(name, None)
+    MetadataCatalog.pop(name, None)
+    register_file(name, file, classes=classes or None)
+    MetadataCatalog.get(name).named_by_path = True
+
+
+def build_train_loader(cfg: CfgNode) -> Iterable[Any]:
+    return build_detection_train_loader(cfg, mapper=TrainingMapper(cfg))
+
+
+def build_test_loader(cfg: CfgNode, dataset_name: str) -> Iterable[Any]:
+    return build_detection_test_loader(cfg, dataset_name, mapper=EvaluationMapper(cfg))

@@ -1,0 +1,190 @@
+"""From a dataset record to the model's input."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.data import detection_utils
+from detectron2.data import transforms as T
+from detectron2.structures import BoxMode
+from torch import Tensor
+
+from graphkd_d2.data.augment import Placement, resize, retone
+from graphkd_d2.inference.pages import read_page
+from graphkd_d2.modeling.teacher import Teacher, has_teacher
+from read_d2.errors import InputError
+
+Record = dict[str, Any]
+# Detectron2's rule for input sizes: this short side, unless the long side would pass this limit.
+SizeRule = tuple[int, int]
+
+
+def input_size(height: int, width: int, rule: SizeRule) -> tuple[int, int]:
+    """The height and width at which a page is shown to a model."""
+    if rule[0] == 0:
+        return height, width
+    scale = min(rule[0] / min(height, width), rule[1] / max(height, width))
+    return max(int(height * scale + 0.5), 1), max(int(width * scale + 0.5), 1)
+
+
+def record_pixels(record: Record, image_format: str) -> np.ndarray:
+    """A record's page as (H, W, 3), checked against the size that its labels assume."""
+    pixels = read_page(record["file_name"])
+    height, width = pixels.shape[:2]
+    stated = record.get("width", width), record.get("height", height)
+    if stated != (width, height):
+        raise InputError(
+            f"{record['file_name']} is {width} x {height}, but its labels are for "
+            f"{stated[0]} x {stated[1]}"
+        )
+    return pixels if image_format == "RGB" else pixels[:, :, ::-1].copy()
+
+
+class EvaluationMapper:
+    """Resizes a page exactly as ``DefaultPredictor``, and so LayoutParser, does."""
+
+    def __init__(self, cfg: CfgNode) -> None:
+        self.resize = T.ResizeShortestEdge(cfg.INPUT.MIN_SIZE_TEST, cfg.INPUT.MAX_SIZE_TEST)
+        self.image_format = cfg.INPUT.FORMAT
+
+    def __call__(self, record: Record) -> Record:
+        unlabelled = {key: value for key, value in record.items() if key != "annotations"}
+        return {**unlabelled, **self.model_input(record_pixels(record, self.image_format))}
+
+    def model_input(self, pixels: np.ndarray) -> Record:
+        """One entry of a batch, from (H, W, 3) bytes."""
+        height, width = pixels.shape[:2]
+        image = torch.tensor(self.resize.get_transform(pixels).apply_image(pixels)).permute(2, 0, 1)
+        return {"height": height, "width": width, "image": image}
+
+
+class TrainingMapper:
+    """Augments a page. Pages are never flipped, and no block is cut."""
+
+    @configurable
+    def __init__(
+        self,
+        *,
+        sizes: list[SizeRule],
+        teacher_sizes: tuple[SizeRule, SizeRule] | None,
+        image_format: str,
+        mask_format: str | None,
+        jitter: tuple[float, float],
+        tone_probability: float,
+        cache_bytes: int,
+    ) -> None:
+        """
+        Args:
+            sizes: One of these is drawn for each page.
+            teacher_sizes: The student's and the teacher's test sizes, if they differ. The same view
+                is then also painted larger or smaller by their ratio, as ``"teacher_image"``.
+            mask_format: "polygon" or "bitmask"; None for boxes alone.
+            jitter: The limits of the scale and of the stretch.
+        """
+        self.sizes, self.teacher_sizes = sizes, teacher_sizes
+        self.image_format, self.mask_format = image_format, mask_format
+        self.jitter, self.tone_probability = jitter, tone_probability
+        self._cache: dict[str, tuple[Tensor, tuple[int, int]]] = {}
+        self._free_bytes = cache_bytes
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
+        stock, ours = cfg.INPUT, cfg.GRAPHKD.INPUT
+        if stock.CROP.ENABLED or stock.RANDOM_FLIP != "none" or cfg.MODEL.KEYPOINT_ON:
+            raise InputError(
+                "pages are trained on whole, unflipped and without keypoints: set "
+                "INPUT.RANDOM_FLIP none INPUT.CROP.ENABLED False MODEL.KEYPOINT_ON False"
+            )
+        shorts = stock.MIN_SIZE_TRAIN
+        if stock.MIN_SIZE_TRAIN_SAMPLING == "range":
+            shorts = range(shorts[0], shorts[1] + 1)
+        other = Teacher.from_config(cfg).cfg.INPUT if has_teacher(cfg) else stock
+        rules = tuple((node.MIN_SIZE_TEST, node.MAX_SIZE_TEST) for node in (stock, other))
+        return {
+            "sizes": [(short, stock.MAX_SIZE_TRAIN) for short in shorts],
+            "teacher_sizes": rules if rules[0] != rules[1] else None,
+            "image_format": stock.FORMAT,
+            "mask_format": stock.MASK_FORMAT if cfg.MODEL.MASK_ON else None,
+            "jitter": (ours.SCALE_JITTER, ours.STRETCH_JITTER),
+            "tone_probability": ours.TONE_PROBABILITY,
+            "cache_bytes": ours.CACHE_MB << 20,
+        }
+
+    def __call__(self, record: Record) -> Record:
+        image, (height, width) = self._page(record)
+        blocks = [
+            dict(block) for block in record.get("annotations", []) if not block.get("iscrowd")
+        ]
+        boxes = [BoxMode.convert(b["bbox"], b["bbox_mode"], BoxMode.XYXY_ABS) for b in blocks]
+        unit_boxes = (np.reshape(boxes, (-1, 4)) / (width, height, width, height)).clip(0, 1)
+        placement = Placement.draw(unit_boxes, *self.jitter)
+        canvas = input_size(height, width, self.sizes[np.random.randint(len(self.sizes))])
+
+        (page_width, page_height), (left, top) = placement.pixels(*canvas)
+        moves = [
+            T.ResizeTransform(height, width, page_height, page_width),
+            _Shift(left, top, *canvas),
+        ]
+        for block in blocks:
+            self._prepare_mask(block, record)
+            detection_utils.transform_instance_annotations(block, moves, canvas)
+        instances = detection_utils.annotations_to_instances(blocks, canvas, self.mask_format)
+        result = {
+            "file_name": record["file_name"],
+            "height": height,
+            "width": width,
+            "instances": detection_utils.filter_empty_instances(instances),
+        }
+
+        if np.random.uniform() < self.tone_probability:
+            image = retone(image)
+        result["image"] = placement.paint(image, *canvas)
+        if self.teacher_sizes:
+            ours, theirs = (max(input_size(height, width, rule)) for rule in self.teacher_sizes)
+            scaled = (max(round(side * theirs / ours), 1) for side in canvas)
+            # From the student's whole pixels, so that both views show the page in one place.
+            exact = Placement(*(x / canvas[::-1] for x in placement.pixels(*canvas)))
+            result["teacher_image"] = exact.paint(image, *scaled)
+        return result
+
+    def _prepare_mask(self, block: Record, record: Record) -> None:
+        mask = block.get("segmentation")
+        if self.mask_format is None:
+            block.pop("segmentation", None)
+        elif not mask:
+            raise InputError(f"{record['file_name']}: MODEL.MASK_ON needs a mask for every box")
+        elif isinstance(mask, list):
+            block["segmentation"] = [list(polygon) for polygon in mask]
+        elif self.mask_format == "polygon":
+            raise InputError(f"{record['file_name']}: RLE masks need INPUT.MASK_FORMAT bitmask")
+
+    def _page(self, record: Record) -> tuple[Tensor, tuple[int, int]]:
+        """The page, with no more pixels than training can use, and its size on disk."""
+        if (page := self._cache.get(record["file_name"])) is not None:
+            return page
+        image = torch.from_numpy(record_pixels(record, self.image_format)).permute(2, 0, 1)
+        _, height, width = image.shape
+        rules = [*self.sizes, *(self.teacher_sizes or ())]
+        useful = [2 * side for side in max(input_size(height, width, rule) for rule in rules)]
+        if height > useful[0]:
+            image = resize(image, *useful)
+        if image.numel() <= self._free_bytes:
+            self._free_bytes -= image.numel()
+            self._cache[record["file_name"]] = image, (height, width)
+        return image, (height, width)
+
+
+class _Shift(T.Transform):
+    """Moves labels onto the canvas."""
+
+    def __init__(self, left: int, top: int, height: int, width: int) -> None:
+        self.left, self.top, self.height, self.width = int(left), int(top), height, width
+
+    def apply_coords(self, coords: np.ndarray) -> np.ndarray:
+        return coords + np.array([self.left, self.top])
+
+    def apply_image(self, img: np.ndarray) -> np.ndarray:
+        height, width = img.shape
+        sides = self.left, self.width - self.left - width, self.top, self.height - self.top - height
+        return torch.nn.functional.pad(torch.tensor(img), sides).numpy()

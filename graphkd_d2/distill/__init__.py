@@ -1,0 +1,1 @@
+"""GraphKD as plain functions on tensors."""

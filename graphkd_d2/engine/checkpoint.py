@@ -1,0 +1,96 @@
+"""Checkpoints that survive a kill at any moment."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from detectron2.checkpoint import DetectionCheckpointer
+from detectron2.config import CfgNode
+from torch import nn
+
+from graphkd_d2.modeling.weights import CONFIG_KEY, read_checkpoint, require_whole
+from read_d2.errors import InputError
+from read_d2.files import atomic_write
+
+BEST, POINTER = "model_best.pth", "last_checkpoint"
+
+
+class Checkpointer(DetectionCheckpointer):
+    """Writes Detectron2's checkpoints atomically, each with the config that made it."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        cfg: CfgNode,
+        saving: Callable[[], AbstractContextManager[None]] = nullcontext,
+        **checkpointables: Any,
+    ) -> None:
+        """
+        Args:
+            saving: Entered while a checkpoint is written.
+        """
+        super().__init__(model, cfg.OUTPUT_DIR, **checkpointables)
+        self.cfg, self.saving = cfg, saving
+        self._resuming = False
+
+    def save(self, name: str, **kwargs: Any) -> None:
+        if self.save_to_disk:
+            with self.saving():
+                state = {key: part.state_dict() for key, part in self.checkpointables.items()}
+                self._write(f"{name}.pth", {**state, **kwargs})
+            with atomic_write(Path(self.save_dir, POINTER)) as file:
+                file.write(f"{name}.pth".encode())
+
+    def save_if_best(self, score: float, iteration: int) -> None:
+        """Keep the model's weights as they are now, unless the best on disk scored as well."""
+        if not self.save_to_disk or math.isnan(score):
+            return
+        best = Path(self.save_dir, BEST)
+        if not best.exists() or score > read_checkpoint(best).get("score", -math.inf):
+            self._write(BEST, {"score": float(score), "iteration": iteration})
+
+    def resume_or_load(self, path: str, *, resume: bool = True) -> dict[str, Any]:
+        self._resuming = resume and self.has_checkpoint()
+        return super().resume_or_load(path, resume=resume)
+
+    def _write(self, name: str, state: dict[str, Any]) -> None:
+        path = Path(self.save_dir, name)
+        self.logger.info(f"Saving checkpoint to {path}")
+        with atomic_write(path) as file:
+            torch.save(
+                {"model": self.model.state_dict(), CONFIG_KEY: self.cfg.dump(), **state}, file
+            )
+
+    def _load_file(self, filename: str) -> dict[str, Any]:
+        self._loading = filename
+        return read_checkpoint(filename, self.cfg.GRAPHKD.ALLOW_PICKLE)
+
+    def _load_model(self, checkpoint: dict[str, Any]) -> Any:
+        report = super()._load_model(checkpoint)
+        if self._resuming:
+            require_whole(report, self._loading)
+        elif all(key in report.missing_keys for key in _backbone_parameters(self.model)):
+            raise InputError(f"MODEL.WEIGHTS {self._loading} has no weights for this backbone")
+        return report
+
+
+def _backbone_parameters(model: nn.Module) -> list[str]:
+    return [name for name, _ in model.backbone.named_parameters("backbone")]
+
+
+def last_checkpoint(run_dir: str | Path) -> Path | None:
+    """The checkpoint that ``--resume`` continues from."""
+    pointer = Path(run_dir, POINTER)
+    return Path(run_dir, pointer.read_text().strip()) if pointer.is_file() else None
+
+
+def chosen_checkpoint(run_dir: str | Path) -> Path:
+    """A run's best checkpoint, or its last if it kept no best."""
+    best = Path(run_dir, BEST)
+    chosen = best if best.is_file() else last_checkpoint(run_dir)
+    if chosen is None:
+        raise InputError(f"{run_dir} holds no checkpoint")
+    return chosen

@@ -1,0 +1,102 @@
+"""From a training run to the exported folder."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from detectron2.config import CfgNode
+from detectron2.modeling import build_model
+from torch import Tensor, nn
+
+from graphkd_d2.config import default_config
+from graphkd_d2.engine.checkpoint import chosen_checkpoint
+from graphkd_d2.engine.predictor import checked_threshold
+from graphkd_d2.modeling.backbone import TimmPyramid
+from graphkd_d2.modeling.rcnn import GraphKDRCNN, symmetric
+from graphkd_d2.modeling.roi_heads import PageROIHeads
+from graphkd_d2.modeling.teacher import remove_teacher
+from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_config
+from graphkd_d2.zoo.folder import CONFIG, WEIGHTS, write_manifest
+from read_d2.errors import InputError
+
+
+def export_run(
+    run_dir: Path, out: Path, checkpoint: Path | None = None, score_threshold: float | None = None
+) -> Path:
+    """Write a run's detector alone to the folder ``out``, and return the checkpoint used."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} already exists: export to a new or empty folder")
+    checkpoint = checkpoint or chosen_checkpoint(run_dir)
+    state = read_checkpoint(checkpoint)
+    cfg = stored_config(state)
+    if cfg is None or GraphKDRCNN.__name__ != cfg.MODEL.META_ARCHITECTURE:
+        raise InputError(f"{checkpoint} is not from a run with META_ARCHITECTURE GraphKDRCNN")
+    if score_threshold is not None:
+        cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = checked_threshold(score_threshold)
+    remove_teacher(cfg)
+    cfg.MODEL.DEVICE, cfg.MODEL.WEIGHTS = "cpu", WEIGHTS
+    model = build_model(cfg)
+    load_whole(model, state, checkpoint)
+    _tie_red_and_blue(model)
+    weights = {name: _compact(tensor) for name, tensor in model.state_dict().items()}
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
+        folder = Path(scratch, "model")
+        folder.mkdir()
+        torch.save({"model": weights}, folder / WEIGHTS)
+        text = yaml.safe_dump(_inference_config(cfg, model), default_flow_style=None)
+        (folder / CONFIG).write_text(text, encoding="utf-8")
+        write_manifest(folder, cfg.GRAPHKD.CLASS_NAMES)
+        folder.replace(out)
+    return checkpoint
+
+
+@torch.no_grad()
+def _tie_red_and_blue(model: nn.Module) -> None:
+    """Move ``GraphKDRCNN``'s mean of red and blue into the layers that read the page."""
+    convolutions = (layer for layer in model.backbone.modules() if isinstance(layer, nn.Conv2d))
+    readers = [layer for layer in convolutions if layer.weight.shape[1] == layer.in_channels == 3]
+    if not readers:
+        raise InputError("cannot export a backbone that does not start with a convolution")
+    for layer in readers:
+        layer.weight.copy_((layer.weight + layer.weight.flip(1)) / 2)
+
+
+def _compact(tensor: Tensor) -> Tensor:
+    """Half precision; but norms and biases stay whole, as a variance can leave its range."""
+    small = tensor.half() if tensor.is_floating_point() and tensor.ndim > 1 else tensor
+    return (small if small.isfinite().all() else tensor).contiguous()
+
+
+def _inference_config(cfg: CfgNode, model: nn.Module) -> dict[str, Any]:
+    """Only what differs from Detectron2's defaults, so that each of its versions can read it."""
+    cfg = cfg.clone()
+    cfg.MODEL.META_ARCHITECTURE = "GeneralizedRCNN"
+    cfg.MODEL.PIXEL_MEAN = symmetric(cfg.MODEL.PIXEL_MEAN)
+    cfg.MODEL.PIXEL_STD = symmetric(cfg.MODEL.PIXEL_STD)
+    defaults = default_config()
+    cfg.MODEL.DEVICE = defaults.MODEL.DEVICE
+    config = {
+        "VERSION": cfg.VERSION,
+        "MODEL": _changes(cfg.MODEL, defaults.MODEL),
+        "INPUT": {key: cfg.INPUT[key] for key in ("FORMAT", "MIN_SIZE_TEST", "MAX_SIZE_TEST")},
+        "TEST": {"DETECTIONS_PER_IMAGE": cfg.TEST.DETECTIONS_PER_IMAGE},
+    }
+    # Without our parts there are none of our keys, and the folder loads without the plugin.
+    if isinstance(model.backbone, TimmPyramid):
+        config["GRAPHKD"] = {"BACKBONE": {"TIMM_NAME": cfg.GRAPHKD.BACKBONE.TIMM_NAME}}
+    if isinstance(model.roi_heads, PageROIHeads):
+        config.setdefault("GRAPHKD", {})["HEADS"] = cfg.GRAPHKD.HEADS
+    return json.loads(json.dumps(config))  # to plain dictionaries and lists
+
+
+def _changes(node: CfgNode, defaults: CfgNode) -> dict[str, Any]:
+    return {
+        key: _changes(value, defaults[key]) if isinstance(value, CfgNode) else value
+        for key, value in node.items()
+        if value != defaults[key]
+    }

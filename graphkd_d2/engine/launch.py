@@ -1,0 +1,44 @@
+"""Starting one process for each GPU, or several on the CPU."""
+
+import os
+from argparse import Namespace
+from collections.abc import Callable
+
+import torch
+from detectron2.engine import launch as launch_on_gpus
+from detectron2.engine.launch import _find_free_port
+from detectron2.utils import comm
+from torch import distributed
+
+from read_d2.errors import InputError
+
+
+def launch(main: Callable[[Namespace], object], args: Namespace, device: str) -> None:
+    """Call ``main(args)`` in ``args.num_gpus`` processes on this machine."""
+    processes, url = max(args.num_gpus, 1), args.dist_url
+    if device != "cpu" or processes * args.num_machines == 1:
+        launch_on_gpus(main, processes, args.num_machines, args.machine_rank, url, args=(args,))
+        return
+    if url == "auto":
+        if args.num_machines > 1:
+            raise InputError("--dist-url auto works on one machine only")
+        url = f"tcp://127.0.0.1:{_find_free_port()}"
+    torch.multiprocessing.spawn(_cpu_worker, (main, args, processes, url), nprocs=processes)
+
+
+def _cpu_worker(
+    local_rank: int, main: Callable[[Namespace], object], args: Namespace, processes: int, url: str
+) -> None:
+    """Detectron2 0.6 launches with NCCL alone."""
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(max(torch.get_num_threads() // processes, 1))
+    distributed.init_process_group(
+        "gloo",
+        init_method=url,
+        world_size=args.num_machines * processes,
+        rank=args.machine_rank * processes + local_rank,
+    )
+    comm._LOCAL_PROCESS_GROUP, _ = distributed.new_subgroups(processes)
+    main(args)
+    comm.synchronize()
+    distributed.destroy_process_group()

@@ -1,0 +1,70 @@
+"""What ``tools/train_net.py`` does with Detectron2's command line."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from detectron2.config import CfgNode
+from detectron2.engine import default_setup
+from detectron2.evaluation import verify_results
+from detectron2.utils import comm
+
+from graphkd_d2.config import read_config
+from graphkd_d2.engine.checkpoint import BEST, chosen_checkpoint, last_checkpoint
+from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.engine.trainer import Trainer
+from graphkd_d2.modeling.teacher import remove_teacher
+from graphkd_d2.modeling.weights import load_whole, read_checkpoint
+from read_d2.errors import InputError
+
+
+def command_config(args: Namespace) -> CfgNode:
+    """The config file with the command line's overrides."""
+    if not args.config_file:
+        raise InputError("--config-file is required")
+    cfg = read_config(args.config_file)
+    try:
+        cfg.merge_from_list(args.opts or [])
+    except (AssertionError, ValueError) as error:
+        raise InputError(f"command line: {error}") from error
+    return cfg
+
+
+def run(args: Namespace) -> dict[str, Any]:
+    """Train or evaluate in this process, and return the last evaluation."""
+    cfg = command_config(args)
+    return _evaluate(cfg, args) if args.eval_only else _train(cfg, args)
+
+
+def _train(cfg: CfgNode, args: Namespace) -> dict[str, Any]:
+    if not args.resume and (last_checkpoint(cfg.OUTPUT_DIR) or Path(cfg.OUTPUT_DIR, BEST).exists()):
+        raise InputError(f"{cfg.OUTPUT_DIR} holds a run: pass --resume, or set another OUTPUT_DIR")
+    complete_config(cfg)
+    cfg.freeze()
+    default_setup(cfg, args)
+    trainer = Trainer(cfg)
+    trainer.resume_or_load(resume=args.resume)
+    trainer.train()
+    return trainer.results
+
+
+def _evaluate(cfg: CfgNode, args: Namespace) -> dict[str, Any]:
+    """Score the weights on the command line; else the run in OUTPUT_DIR; else the config's."""
+    last = last_checkpoint(cfg.OUTPUT_DIR)
+    if args.resume and last:
+        cfg.MODEL.WEIGHTS = str(last)
+    elif not cfg.MODEL.WEIGHTS or (last and "MODEL.WEIGHTS" not in args.opts):
+        cfg.MODEL.WEIGHTS = str(chosen_checkpoint(cfg.OUTPUT_DIR))
+    complete_config(cfg, training=False)
+    remove_teacher(cfg)
+    # The log and the config go beside the results, and leave those of the training as they are.
+    logged = cfg.clone()
+    logged.OUTPUT_DIR = str(Path(cfg.OUTPUT_DIR, "inference"))
+    default_setup(logged, args)
+    model = Trainer.build_model(cfg)
+    weights = cfg.MODEL.WEIGHTS
+    load_whole(model, read_checkpoint(weights, cfg.GRAPHKD.ALLOW_PICKLE), weights)
+    results = Trainer.test(cfg, model)
+    if comm.is_main_process():
+        verify_results(cfg, results)
+    return results

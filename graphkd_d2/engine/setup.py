@@ -1,0 +1,63 @@
+"""Completing a config from the machine and the data, before anything is built."""
+
+import ctypes
+import platform
+from pathlib import Path
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.data import MetadataCatalog
+
+from graphkd_d2 import zoo
+from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.modeling.weights import read_checkpoint, stored_classes
+from read_d2.errors import InputError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def complete_config(cfg: CfgNode, *, training: bool = True) -> None:
+    """Fill in the device, the weights' path and the classes, in place, and check the data."""
+    frozen = cfg.is_frozen()
+    cfg.defrost()
+    cfg.MODEL.DEVICE = pick_device(cfg.MODEL.DEVICE)
+    weights = cfg.MODEL.WEIGHTS
+    if weights and (weights in zoo.names() or Path(weights).is_dir()):
+        cfg.MODEL.WEIGHTS = weights = str(zoo.find_model(weights).verified_weights())
+    # Read here, so that a missing file or a pickle is refused before the stock loader meets it.
+    checkpoint = read_checkpoint(weights, cfg.GRAPHKD.ALLOW_PICKLE) if weights else {}
+
+    train, test = list(cfg.DATASETS.TRAIN), list(cfg.DATASETS.TEST)
+    if not (train if training else test):
+        raise InputError(f"DATASETS.{'TRAIN' if training else 'TEST'} names no dataset")
+    if training:
+        classes = prepare_datasets(train + test)
+    else:
+        classes = stored_classes(weights, checkpoint) or cfg.GRAPHKD.CLASS_NAMES
+        classes = prepare_datasets(test, classes or prepare_datasets(train))
+    cfg.GRAPHKD.CLASS_NAMES = classes
+    cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(classes)
+    for name in test:
+        metadata = MetadataCatalog.get(name)
+        metadata.evaluator_type = metadata.get("evaluator_type", "coco")
+    if frozen:
+        cfg.freeze()
+    if cfg.MODEL.DEVICE == "cpu":
+        keep_freed_memory()
+
+
+def pick_device(wanted: str) -> str:
+    """Detectron2's default, "cuda", means the CPU on a machine without a GPU."""
+    if not wanted.startswith("cuda") or torch.cuda.is_available():
+        return wanted
+    if wanted != "cuda":
+        raise InputError(f"MODEL.DEVICE is {wanted}, but torch sees no GPU")
+    return "cpu"
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each large tensor to the kernel, which zeroes it again on reuse."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,0 +1,95 @@
+"""Lets Detectron2's unmodified ``train_net.py`` run our configs.
+
+That script hard-codes SGD, its mapper and its evaluator, so the environment hook wraps the few
+functions that build them. Each wrapper passes any other architecture's run straight through.
+"""
+
+import weakref
+from argparse import Namespace
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any
+
+from detectron2 import engine, evaluation
+from detectron2.config import CfgNode
+from detectron2.data import MetadataCatalog
+from detectron2.engine import DefaultTrainer
+
+from graphkd_d2.engine.checkpoint import Checkpointer, last_checkpoint
+from graphkd_d2.engine.evaluation import build_evaluator
+from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.engine.trainer import Trainer
+from graphkd_d2.modeling.rcnn import GraphKDRCNN
+from graphkd_d2.modeling.teacher import remove_teacher
+from read_d2.errors import InputError
+
+
+@cache
+def install() -> None:
+    """Wrap, once. Only :func:`graphkd_d2.setup_environment` calls this."""
+    for name in ("build_model", "build_optimizer", "build_train_loader", "build_test_loader"):
+        setattr(DefaultTrainer, name, _builder(name))
+    DefaultTrainer.build_hooks = _with_atomic_checkpoints(DefaultTrainer.build_hooks)
+    engine.default_setup = _with_completed_config(engine.default_setup)
+    evaluation.COCOEvaluator = _COCOEvaluator
+
+
+def _is_ours(cfg: Any) -> bool:
+    return isinstance(cfg, CfgNode) and GraphKDRCNN.__name__ == cfg.MODEL.META_ARCHITECTURE
+
+
+def _builder(name: str) -> Any:
+    stock = getattr(DefaultTrainer, name).__func__
+
+    @wraps(stock)
+    def build(cls: type, cfg: CfgNode, *args: Any, **kwargs: Any) -> Any:
+        if not _is_ours(cfg):
+            return stock(cls, cfg, *args, **kwargs)
+        if not cfg.GRAPHKD.CLASS_NAMES:  # a script that has not called default_setup
+            complete_config(cfg)
+        for dataset_name in cfg.DATASETS.TEST:
+            MetadataCatalog.get(dataset_name).scored_by_graphkd = True
+        return getattr(Trainer, name)(cfg, *args, **kwargs)
+
+    return classmethod(build)
+
+
+def _with_atomic_checkpoints(stock: Callable[[Any], list]) -> Callable[[Any], list]:
+    @wraps(stock)
+    def build_hooks(self: DefaultTrainer) -> list:
+        if _is_ours(self.cfg):
+            self.checkpointer = Checkpointer(self.model, self.cfg, trainer=weakref.proxy(self))
+        return stock(self)
+
+    return build_hooks
+
+
+def _with_completed_config(stock: Callable[..., None]) -> Callable[..., None]:
+    @wraps(stock)
+    def default_setup(cfg: Any, args: Namespace) -> None:
+        if not _is_ours(cfg):
+            return stock(cfg, args)
+        eval_only = getattr(args, "eval_only", False)
+        if eval_only:
+            if getattr(args, "resume", False) and (last := last_checkpoint(cfg.OUTPUT_DIR)):
+                cfg.MODEL["WEIGHTS"] = str(last)
+            if not cfg.MODEL.WEIGHTS:
+                raise InputError("--eval-only needs MODEL.WEIGHTS, or --resume and a checkpoint")
+        complete_config(cfg, training=not eval_only)
+        stock(cfg, args)
+        if eval_only:
+            remove_teacher(cfg)
+
+    return default_setup
+
+
+class _COCOEvaluator(evaluation.COCOEvaluator):
+    """Detectron2's class, except on the test sets of our runs."""
+
+    def __new__(
+        cls, dataset_name: str = "", *args: Any, output_dir: str | None = None, **kwargs: Any
+    ) -> Any:
+        plain = cls is _COCOEvaluator and dataset_name and not args and not kwargs
+        if plain and MetadataCatalog.get(dataset_name).get("scored_by_graphkd"):
+            return build_evaluator(dataset_name, output_dir)
+        return super().__new__(cls)

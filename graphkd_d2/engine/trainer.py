@@ -1,0 +1,121 @@
+"""The trainer of teachers, baselines and students."""
+
+import weakref
+from pathlib import Path
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.engine import DefaultTrainer, SimpleTrainer, TrainerBase, hooks
+from detectron2.evaluation import DatasetEvaluator
+from detectron2.modeling import build_model
+from detectron2.utils import comm
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from graphkd_d2.data import build as data
+from graphkd_d2.engine import evaluation, optimizer
+from graphkd_d2.engine.average import WeightAverage
+from graphkd_d2.engine.checkpoint import Checkpointer
+from read_d2.errors import InputError
+
+
+class Trainer(DefaultTrainer):
+    """``DefaultTrainer`` with AdamW, a weight average, a best checkpoint and CPU processes.
+
+    The config must have been through :func:`graphkd_d2.engine.setup.complete_config`.
+    """
+
+    def __init__(self, cfg: CfgNode) -> None:
+        # DefaultTrainer's own constructor can only distribute over GPUs.
+        TrainerBase.__init__(self)
+        self.cfg = cfg = self.auto_scale_workers(cfg, comm.get_world_size())
+        if cfg.SOLVER.AMP.ENABLED:
+            raise InputError("SOLVER.AMP is not used: GRAPHKD.SOLVER.BF16 mixes precisions")
+        if cfg.SOLVER.IMS_PER_BATCH % comm.get_world_size():
+            raise InputError("SOLVER.IMS_PER_BATCH must be a multiple of the number of processes")
+        model = self.build_model(cfg)
+        if getattr(model, "distiller", None):
+            model.distiller.loaded_teacher(model.device)
+        model.register_forward_hook(_require_finite)
+        adamw = self.build_optimizer(cfg, model)
+        self._trainer = SimpleTrainer(_distributed(model), self.build_train_loader(cfg), adamw)
+        self.scheduler = self.build_lr_scheduler(cfg, adamw)
+        self.average = WeightAverage(model, cfg.GRAPHKD.SOLVER.WEIGHT_AVERAGE)
+        self.checkpointer = Checkpointer(
+            model, cfg, self.average.applied, trainer=weakref.proxy(self)
+        )
+        self.start_iter, self.max_iter = 0, cfg.SOLVER.MAX_ITER
+        self.results: dict[str, Any] = {}
+        self.register_hooks(self.build_hooks())
+
+    def resume_or_load(self, resume: bool = True) -> None:
+        super().resume_or_load(resume)
+        if len(set(comm.all_gather(self.start_iter))) > 1:
+            raise InputError(
+                f"the machines see different checkpoints in {self.cfg.OUTPUT_DIR}: share the "
+                "folder, or copy it from the first machine"
+            )
+
+    def build_hooks(self) -> list[hooks.HookBase | None]:
+        main, period = comm.is_main_process(), self.cfg.SOLVER.CHECKPOINT_PERIOD
+        return [
+            hooks.IterationTimer(),
+            hooks.LRScheduler(),
+            self.average,
+            hooks.PeriodicCheckpointer(self.checkpointer, period) if main else None,
+            hooks.EvalHook(self.cfg.TEST.EVAL_PERIOD, self._evaluate),
+            hooks.PeriodicWriter(self.build_writers(), period=20) if main else None,
+        ]
+
+    def _evaluate(self) -> dict[str, Any]:
+        """Score the averaged weights, and keep them if their first box AP is the best so far."""
+        names = self.cfg.DATASETS.TEST
+        with self.average.applied():
+            self.results = self._last_eval_results = self.test(self.cfg, self.checkpointer.model)
+            if names and comm.is_main_process():
+                first = self.results[names[0]] if len(names) > 1 else self.results
+                score = first.get("bbox", {}).get("AP", float("nan"))
+                self.checkpointer.save_if_best(score, min(self.iter, self.max_iter - 1))
+        return self.results
+
+    @classmethod
+    def build_model(cls, cfg: CfgNode) -> nn.Module:
+        return build_model(cfg)
+
+    @classmethod
+    def build_optimizer(cls, cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
+        return optimizer.build_optimizer(cfg, model)
+
+    @classmethod
+    def build_train_loader(cls, cfg: CfgNode) -> Any:
+        return data.build_train_loader(cfg)
+
+    @classmethod
+    def build_test_loader(cls, cfg: CfgNode, dataset_name: str) -> Any:
+        return data.build_test_loader(cfg, dataset_name)
+
+    @classmethod
+    def build_evaluator(cls, cfg: CfgNode, dataset_name: str) -> DatasetEvaluator:
+        folder = Path(cfg.OUTPUT_DIR, "inference")
+        if len(cfg.DATASETS.TEST) > 1:
+            folder /= str(list(cfg.DATASETS.TEST).index(dataset_name))
+        return evaluation.build_evaluator(dataset_name, str(folder))
+
+
+def _distributed(model: nn.Module) -> nn.Module:
+    if comm.get_world_size() == 1:
+        return model
+    devices = [comm.get_local_rank()] if model.device.type == "cuda" else None
+    # A stock pyramid can have levels that no head reads.
+    return DistributedDataParallel(model, device_ids=devices, find_unused_parameters=True)
+
+
+def _require_finite(model: nn.Module, inputs: tuple, losses: dict[str, Tensor]) -> None:
+    if model.training and not torch.isfinite(sum(losses.values(), torch.tensor(0.0))):
+        names = [name for name, loss in losses.items() if not torch.isfinite(loss)]
+        pages = [page.get("file_name") for page in inputs[0]]
+        raise FloatingPointError(
+            f"{', '.join(names)} turned non-finite on the pages {pages}. The checkpoints are "
+            "sound: lower SOLVER.BASE_LR or that loss's weight, and start from the last one."
+        )

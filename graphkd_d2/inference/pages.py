@@ -1,0 +1,31 @@
+"""Opening a page image as the eye would see it."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from read_d2.errors import InputError
+
+
+def read_page(path: str | Path) -> NDArray[np.uint8]:
+    """Decode an image file into (H, W, 3) RGB."""
+    try:
+        with Image.open(path) as image:
+            return page_pixels(image)
+    except (OSError, Image.DecompressionBombError, InputError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def page_pixels(image: Image.Image) -> NDArray[np.uint8]:
+    """(H, W, 3) RGB: upright, in 8 bits, and with white paper behind any transparency."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I;16"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif image.mode in ("I", "F"):
+        raise InputError("32-bit pixels do not say which value is white: use 8 or 16 bits")
+    if image.has_transparency_data:
+        paper = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(paper, image.convert("RGBA"))
+    return np.array(image.convert("RGB"))

@@ -1,0 +1,1 @@
+"""Detectron2 components: backbone, heads, teacher and the meta-architecture."""

@@ -1,0 +1,131 @@
+"""Any timm network under a light feature pyramid."""
+
+import logging
+import re
+
+import timm
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import BACKBONE_REGISTRY, Backbone
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from graphkd_d2.modeling.depthwise import speed_up_depthwise
+from read_d2.errors import InputError
+
+STRIDES = {"p2": 4, "p3": 8, "p4": 16, "p5": 32}
+
+
+def conv_norm(in_channels: int, out_channels: int, size: int, *after: nn.Module) -> nn.Sequential:
+    """A convolution that keeps the resolution, BatchNorm, and any further layers."""
+    conv = nn.Conv2d(in_channels, out_channels, size, padding=size // 2, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(out_channels), *after)
+
+
+@BACKBONE_REGISTRY.register()
+class TimmPyramid(Backbone):
+    """Levels p2 to p5, top down, from four maps of a timm network.
+
+    The four maps of a plain ViT share one stride, and are resized to the levels. p2 has no 3x3
+    convolution, which would cost three times as much as the others together.
+    """
+
+    @configurable
+    def __init__(self, *, body: nn.Module, body_channels: list[int], channels: int) -> None:
+        """
+        Args:
+            body: Returns four (N, C, H, W) maps, fine to coarse, of ``body_channels`` channels.
+        """
+        super().__init__()
+        self.body = body
+        self.channels = channels
+        self.lateral = nn.ModuleList(conv_norm(width, channels, 1) for width in body_channels)
+        self.fuse = nn.ModuleList([nn.Identity()])
+        self.fuse.extend(conv_norm(channels, channels, 3, nn.ReLU(True)) for _ in range(3))
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, input_shape: ShapeSpec) -> dict[str, object]:
+        body, channels = _feature_network(cfg.GRAPHKD.BACKBONE.TIMM_NAME, wants_imagenet(cfg))
+        return {"body": body, "body_channels": channels, "channels": cfg.MODEL.FPN.OUT_CHANNELS}
+
+    @property
+    def size_divisibility(self) -> int:
+        return max(STRIDES.values())
+
+    def output_shape(self) -> dict[str, ShapeSpec]:
+        return {name: ShapeSpec(channels=self.channels, stride=s) for name, s in STRIDES.items()}
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        maps = self.body(images.contiguous(memory_format=torch.channels_last))
+        levels, above = {}, None
+        for index, (name, stride) in reversed(list(enumerate(STRIDES.items()))):
+            x = self.lateral[index](maps[index])
+            size = (images.shape[2] // stride, images.shape[3] // stride)
+            if x.shape[2:] != size:
+                x = F.interpolate(x, size, mode="bilinear")
+            if above is not None:
+                x = x + F.interpolate(above, size, mode="nearest")
+            above = levels[name] = self.fuse[index](x)
+        return levels
+
+
+def wants_imagenet(cfg: CfgNode) -> bool:
+    """Whether the backbone starts from timm's weights. With MODEL.WEIGHTS, nothing is fetched."""
+    return bool(cfg.GRAPHKD.BACKBONE.PRETRAINED and not cfg.MODEL.WEIGHTS)
+
+
+def load_timm_resnet(resnet: nn.Module, name: str) -> None:
+    """Fill Detectron2's own ResNet with the ImageNet weights of timm's ResNet ``name``."""
+    renames = [
+        (r"^conv1", "stem.conv1"),
+        (r"^bn1", "stem.conv1.norm"),
+        (r"^layer(\d)", lambda match: f"res{int(match[1]) + 1}"),
+        (r"bn(\d)", r"conv\1.norm"),
+        (r"downsample\.0", "shortcut"),
+        (r"downsample\.1", "shortcut.norm"),
+    ]
+    weights = {}
+    for key, tensor in _create(name, pretrained=True, features_only=True).state_dict().items():
+        for old, new in renames:
+            key = re.sub(old, new, key)  # type: ignore[call-overload]
+        weights[key] = tensor
+    wanted = resnet.state_dict()
+    if any(key not in weights or weights[key].shape != t.shape for key, t in wanted.items()):
+        raise InputError(f"timm's {name} is not the network that MODEL.RESNETS describes")
+    resnet.load_state_dict({key: weights[key] for key in wanted})
+
+
+def _feature_network(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]:
+    with torch.device("meta"):
+        probe = _create(name, pretrained=False, features_only=True)
+    if getattr(probe, "output_fmt", "NCHW") != "NCHW":
+        raise InputError(f"timm's {name} is not supported: use a convolutional network or a ViT")
+    strides = [stage["reduction"] for stage in probe.feature_info.info]
+    options: dict[str, object] = {}
+    if len(set(strides)) == 1:
+        indices = [max(len(strides) * quarter // 4 - 1, 0) for quarter in (1, 2, 3, 4)]
+        options = {"dynamic_img_size": True, "dynamic_img_pad": True}
+    else:
+        last = {stride: index for index, stride in enumerate(strides)}
+        indices = [last[stride] for stride in STRIDES.values() if stride in last]
+    if len(set(indices)) < len(STRIDES):
+        raise InputError(f"timm's {name} lacks four maps at strides 4 to 32, or four ViT blocks")
+    body = _create(name, pretrained, features_only=True, out_indices=indices, **options)
+    speed_up_depthwise(body)
+    return body, body.feature_info.channels()
+
+
+def _create(name: str, pretrained: bool, **options: object) -> nn.Module:
+    # Only registry names: "hf-hub:" and "local-dir:" would let a foreign config pick the files.
+    if ":" in name or not timm.is_model(name):
+        raise InputError(f"GRAPHKD.BACKBONE.TIMM_NAME: timm has no model named {name!r}")
+    # timm warns of the classifier's weights, which a feature network has no use for.
+    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
+    try:
+        return timm.create_model(name, pretrained=pretrained, **options)  # type: ignore[arg-type]
+    except OSError as error:
+        raise InputError(
+            f"cannot fetch the ImageNet weights of timm's {name} ({error}). Set MODEL.WEIGHTS, or "
+            "GRAPHKD.BACKBONE.PRETRAINED False to start from random ones."
+        ) from error

@@ -1,0 +1,61 @@
+"""Region features sampled where they decide a block's box: around its sides."""
+
+import torch
+from detectron2.structures import Boxes
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def side_steps(boxes: Tensor) -> Tensor:
+    """(R, 2) pixels between the samples around a box's sides, across and down.
+
+    The root of the extent gives 3 pixels on a line of text and 20 along it.
+    """
+    return (boxes[:, 2:] - boxes[:, :2]).clamp(min=1).sqrt()
+
+
+class SidePooler(nn.Module):
+    """A 7x7 grid on one fine map: three samples around each side, and one in the middle.
+
+    It stands in for ``ROIPooler``, whose even bins are 60 pixels wide on a paragraph, never look
+    outside the box, and are slow to differentiate on a CPU.
+    """
+
+    SIZE = 7
+
+    def __init__(self, stride: int) -> None:
+        super().__init__()
+        self.stride = stride
+
+    def forward(self, features: list[Tensor], box_lists: list[Boxes]) -> Tensor:
+        """Sample the one (N, C, H, W) map for each page's boxes, into (R, C, 7, 7)."""
+        (level,) = features
+        _, channels, height, width = level.shape
+        boxes = torch.cat([page.tensor for page in box_lists]).nan_to_num(0)
+        first = [boxes.new_full((len(b),), i, dtype=torch.long) for i, b in enumerate(box_lists)]
+
+        along = boxes.new_tensor([0, 0, 0, 0.5, 1, 1, 1])
+        around = boxes.new_tensor([-1, 0, 1, 0, -1, 0, 1])
+        points = torch.lerp(boxes[:, :2, None], boxes[:, 2:, None], along)
+        points = (points + side_steps(boxes)[:, :, None] * around) / self.stride - 0.5
+        columns, column_weights = _neighbours(points[:, 0], width)
+        rows, row_weights = _neighbours(points[:, 1], height)
+        rows = rows + torch.cat(first)[:, None, None] * height
+
+        # Bilinear sampling is a weighted sum of four rows of the channels-last map.
+        cells = rows[:, :, None, :, None] * width + columns[:, None, :, None, :]
+        weights = row_weights[:, :, None, :, None] * column_weights[:, None, :, None, :]
+        table = level.permute(0, 2, 3, 1).reshape(-1, channels)
+        table = table.float() if table.is_cuda else table  # CUDA lacks the bfloat16 gradient
+        samples = F.embedding_bag(
+            cells.view(-1, 4), table, mode="sum", per_sample_weights=weights.view(-1, 4).to(table)
+        )
+        return samples.view(len(boxes), self.SIZE, self.SIZE, channels).permute(0, 3, 1, 2)
+
+
+def _neighbours(points: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """The cells on either side of each point, and their weights; both (..., 2)."""
+    points = points.clamp(0, size - 1)
+    low = points.floor()
+    cells = torch.stack([low, (low + 1).clamp(max=size - 1)], dim=-1).long()
+    return cells, torch.stack([1 - (points - low), points - low], dim=-1)

@@ -1,0 +1,179 @@
+"""Proposals without anchors.
+
+Blocks run from a page number to a full-page table, and from squares to lines 80 times as wide as
+high. Covering that takes 16 anchors a cell, and matching them costs more than a small backbone.
+Here each cell predicts its distances to the four sides of a block, and the cells that already
+predict a block best are the ones taught it (task-aligned assignment, Feng et al. 2021).
+"""
+
+import math
+
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import PROPOSAL_GENERATOR_REGISTRY
+from detectron2.structures import Boxes, ImageList, Instances
+from fvcore.nn import giou_loss
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.ops import box_iou, clip_boxes_to_image, nms, remove_small_boxes
+
+from graphkd_d2.modeling.backbone import conv_norm
+
+_CELLS_PER_BLOCK = 10
+# At inference, cells below this score are not proposed, unless fewer than the minimum remain.
+_MIN_SCORE, _MIN_CELLS = 0.03, 64
+
+
+@PROPOSAL_GENERATOR_REGISTRY.register()
+class PageProposer(nn.Module):
+    """A dense detector whose boxes are the proposals. Its classes serve as supervision only."""
+
+    @configurable
+    def __init__(
+        self,
+        *,
+        levels: dict[str, ShapeSpec],
+        num_classes: int,
+        pre_nms_topk: tuple[int, int],
+        post_nms_topk: tuple[int, int],
+        nms_thresh: float,
+    ) -> None:
+        """
+        Args:
+            pre_nms_topk, post_nms_topk: Limits for one page, at inference and in training.
+        """
+        super().__init__()
+        self.strides = {name: shape.stride for name, shape in levels.items()}
+        self.pre_nms_topk, self.post_nms_topk = pre_nms_topk, post_nms_topk
+        self.nms_thresh = nms_thresh
+        (width,) = {shape.channels for shape in levels.values()}
+        self.towers = nn.ModuleList(conv_norm(width, width, 3, nn.ReLU(True)) for _ in levels)
+        self.classes = nn.Linear(width, num_classes)
+        self.sides = nn.Linear(width, 4)
+        for layer in (self.classes, self.sides):
+            nn.init.normal_(layer.weight, std=0.01)
+        nn.init.constant_(self.classes.bias, -math.log(200))
+        self.sides.bias.data.copy_(torch.tensor([1.8, 0.6, 1.8, 0.6]))  # a line of text
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, object]:
+        rpn = cfg.MODEL.RPN
+        return {
+            "levels": {name: input_shape[name] for name in rpn.IN_FEATURES},
+            "num_classes": cfg.MODEL.ROI_HEADS.NUM_CLASSES,
+            "pre_nms_topk": (rpn.PRE_NMS_TOPK_TEST, rpn.PRE_NMS_TOPK_TRAIN),
+            "post_nms_topk": (rpn.POST_NMS_TOPK_TEST, rpn.POST_NMS_TOPK_TRAIN),
+            "nms_thresh": rpn.NMS_THRESH,
+        }
+
+    def forward(
+        self, images: ImageList, features: dict[str, Tensor], targets: list[Instances] | None = None
+    ) -> tuple[list[Instances], dict[str, Tensor]]:
+        """Detectron2's proposal interface: each page's proposals, and the losses in training."""
+        logits, sides, centres, strides = self.predict(features)
+        boxes = _decode(sides, centres, strides)
+        scores = logits.detach().amax(dim=2)
+        truths = targets if self.training and targets else [None] * len(boxes)
+        pages = zip(boxes.detach(), scores, images.image_sizes, truths, strict=True)
+        proposals = [self._select(*page) for page in pages]
+        if not self.training:
+            return proposals, {}
+        assert targets is not None
+        return proposals, _losses(logits, sides, boxes, centres, strides, targets)
+
+    def predict(self, features: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Logits (N, cells, K), encoded sides (N, cells, 4), centres (cells, 4), strides (cells, 1).
+
+        A centre is x, y, x, y, to line up with a box.
+        """
+        cells, centres, strides = [], [], []
+        for tower, (name, stride) in zip(self.towers, self.strides.items(), strict=True):
+            x = tower(features[name])
+            cells.append(x.permute(0, 2, 3, 1).flatten(1, 2))
+            ys, xs = ((torch.arange(n, device=x.device) + 0.5) * stride for n in x.shape[2:])
+            centres.append(torch.cartesian_prod(ys, xs)[:, [1, 0, 1, 0]])
+            strides.append(torch.full_like(centres[-1][:, :1], stride))
+        x = torch.cat(cells, dim=1).float()
+        with torch.autocast(x.device.type, enabled=False):  # bfloat16 is too coarse for boxes
+            return self.classes(x), self.sides(x), torch.cat(centres), torch.cat(strides)
+
+    def _select(
+        self, boxes: Tensor, logits: Tensor, size: tuple[int, int], truth: Instances | None
+    ) -> Instances:
+        count = min(self.pre_nms_topk[self.training], len(logits))
+        if not self.training:
+            count = min(count, max(_MIN_CELLS, int((logits.sigmoid() > _MIN_SCORE).sum())))
+        logits, best = logits.topk(count)
+        boxes = clip_boxes_to_image(boxes[best], size)
+        keep = remove_small_boxes(boxes, 1.0)
+        keep = keep[nms(boxes[keep], logits[keep], self.nms_thresh)]
+        keep = keep[: self.post_nms_topk[self.training]]
+        boxes, logits = boxes[keep], logits[keep]
+        if truth is not None:
+            # Shaken copies of the truth let the box heads learn before the proposals are any good.
+            true = truth.gt_boxes.tensor
+            extent = (true[:, 2:] - true[:, :2]).repeat(1, 2)
+            shaken = true + torch.randn_like(true).clamp(-2.5, 2.5) * 0.1 * extent
+            boxes = torch.cat([boxes, shaken])
+            logits = F.pad(logits, (0, len(shaken)))
+        return Instances(size, proposal_boxes=Boxes(boxes), objectness_logits=logits)
+
+
+def _outward(like: Tensor) -> Tensor:
+    return like.new_tensor([-1, -1, 1, 1])
+
+
+def _decode(sides: Tensor, centres: Tensor, strides: Tensor) -> Tensor:
+    """A side may lie up to a stride behind the centre: a thin line can pass between centres."""
+    return centres + _outward(sides) * strides * sides.clamp(max=8).expm1()
+
+
+@torch.no_grad()
+def _assign(
+    logits: Tensor, boxes: Tensor, centres: Tensor, strides: Tensor, truth: Instances
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Choose one page's positive cells. Returns their indices, blocks and target scores."""
+    true = truth.gt_boxes.tensor
+    (x, y), half = centres[:, :2].T.contiguous(), strides[:, 0] / 2
+    x0, y0, x1, y1 = true.T[:, :, None]
+    touches = (x + half > x0) & (x - half < x1) & (y + half > y0) & (y - half < y1)
+    overlap = (box_iou(true, boxes).nan_to_num(0).clamp(1e-3, 1)) * touches
+    alignment = logits.T[truth.gt_classes].sigmoid().nan_to_num(0).clamp(min=1e-4).sqrt()
+    alignment *= overlap.square().square()
+    alignment, cells = alignment.topk(min(_CELLS_PER_BLOCK, len(boxes)), dim=1)
+    overlap = overlap.gather(1, cells)
+    # A cell that several blocks want goes to the one it overlaps most.
+    best = torch.zeros_like(x).scatter_reduce(0, cells.flatten(), overlap.flatten(), "amax")
+    won = (overlap > 0) & (overlap == best[cells])
+    quality = alignment / alignment[:, :1].clamp(min=1e-20) * overlap.amax(dim=1, keepdim=True)
+    return cells[won], won.nonzero()[:, 0], quality[won]
+
+
+def _losses(
+    logits: Tensor,
+    sides: Tensor,
+    boxes: Tensor,
+    centres: Tensor,
+    strides: Tensor,
+    targets: list[Instances],
+) -> dict[str, Tensor]:
+    wanted = torch.zeros_like(logits)
+    positives = []
+    for page, truth in enumerate(targets):
+        cells, blocks, quality = _assign(logits[page], boxes[page], centres, strides, truth)
+        wanted[page, cells, truth.gt_classes[blocks]] = quality
+        true = truth.gt_boxes.tensor[blocks]
+        positives.append((torch.full_like(cells, page), cells, true, quality))
+    pages, cells, true, quality = map(torch.cat, zip(*positives, strict=True))
+    total = quality.sum().clamp(min=len(targets))
+
+    # Quality focal loss (Li et al. 2020).
+    entropy = F.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+    classes = (entropy * (logits.sigmoid() - wanted).square()).sum() / total
+
+    true_sides = ((true - centres[cells]) * _outward(true) / strides[cells]).log1p()
+    found = boxes[pages, cells].nan_to_num(0)
+    found = torch.cat([found[:, :2], torch.maximum(found[:, 2:], found[:, :2])], dim=1)
+    error = 2 * giou_loss(found, true) + (sides[pages, cells] - true_sides).abs().mean(dim=1)
+    return {"loss_rpn_cls": classes, "loss_rpn_loc": (error * quality).sum() / total}

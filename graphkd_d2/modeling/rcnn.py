@@ -1,0 +1,105 @@
+"""The meta-architecture of teachers, baselines and students."""
+
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.modeling import META_ARCH_REGISTRY, GeneralizedRCNN, ResNet
+from detectron2.structures import ImageList
+from torch import Tensor
+
+from graphkd_d2.modeling.backbone import load_timm_resnet, wants_imagenet
+from graphkd_d2.modeling.distiller import Distiller
+from graphkd_d2.modeling.first_stage import pooled_level, watch_first_stage
+from graphkd_d2.modeling.roi_heads import PageROIHeads
+from graphkd_d2.modeling.teacher import has_teacher
+from read_d2.errors import InputError
+
+
+@META_ARCH_REGISTRY.register()
+class GraphKDRCNN(GeneralizedRCNN):
+    """An R-CNN that also learns from a teacher, if it has one.
+
+    It sees the mean of red and blue in place of both, so RGB and BGR pages give the same blocks.
+    Export folds that mean into the first layer, which leaves a plain ``GeneralizedRCNN``.
+    """
+
+    @configurable
+    def __init__(self, *, distiller: Distiller | None = None, bf16: bool = False, **kwargs: Any):
+        """
+        Args:
+            bf16: Train in bfloat16 on a device that has it. Inference is always in float32.
+            kwargs: The arguments of ``GeneralizedRCNN``.
+        """
+        super().__init__(**kwargs)
+        self.distiller = distiller
+        self.bf16 = bf16
+        self.to(memory_format=torch.channels_last)
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
+        if cfg.INPUT.FORMAT not in ("RGB", "BGR"):
+            raise InputError(f"INPUT.FORMAT must be RGB or BGR, not {cfg.INPUT.FORMAT}")
+        parts = super().from_config(cfg)
+        backbone, heads = parts["backbone"], parts["roi_heads"]
+        if cfg.GRAPHKD.HEADS.GCN and not isinstance(heads, PageROIHeads):
+            raise InputError("GRAPHKD.HEADS.GCN needs MODEL.ROI_HEADS.NAME PageROIHeads")
+        body, timm_name = getattr(backbone, "bottom_up", backbone), cfg.GRAPHKD.BACKBONE.TIMM_NAME
+        if isinstance(body, ResNet) and timm_name and wants_imagenet(cfg):
+            load_timm_resnet(body, timm_name)
+        if has_teacher(cfg):
+            # Arms with and without a teacher then draw the same random numbers.
+            with torch.random.fork_rng(devices=[]):
+                parts["distiller"] = Distiller(cfg, backbone.output_shape(), pooled_level(heads))
+        parts["pixel_mean"] = symmetric(cfg.MODEL.PIXEL_MEAN)
+        parts["pixel_std"] = symmetric(cfg.MODEL.PIXEL_STD)
+        return {**parts, "bf16": cfg.GRAPHKD.SOLVER.BF16}
+
+    def preprocess_image(self, batched_inputs: list[dict[str, Any]]) -> ImageList:
+        pages = []
+        for page in batched_inputs:
+            first, green, last = page["image"].to(self.device).float().contiguous()
+            mean = (first + last) / 2
+            pages.append({"image": torch.stack([mean, green, mean])})
+        images = super().preprocess_image(pages)
+        images.tensor = images.tensor.contiguous(memory_format=torch.channels_last)
+        return images
+
+    def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
+        """Named losses in training; each page's ``"instances"`` otherwise."""
+        if not self.training:
+            return self.inference(batched_inputs)
+        if not (self.bf16 and has_native_bf16(self.device)):
+            return self._losses(batched_inputs)
+        with torch.autocast(self.device.type, torch.bfloat16):
+            return self._losses(batched_inputs)
+
+    def _losses(self, batch: list[dict[str, Any]]) -> dict[str, Tensor]:
+        if self.distiller is None:
+            return super().forward(batch)
+        teacher = self.distiller.loaded_teacher(self.device)
+        images = self.preprocess_image(batch)
+        targets = [page["instances"].to(self.device) for page in batch]
+        features = self.backbone(images.tensor)
+        proposals, proposal_losses = self.proposal_generator(images, features, targets)
+        with watch_first_stage(self.roi_heads) as stage:
+            sampled, head_losses = self.roi_heads(images, features, proposals, targets)
+        if not sampled:
+            raise InputError("a student needs standard or cascade ROI heads, not C4 heads")
+        lesson = teacher.teach(batch, self.input_format, stage.boxes)
+        labels = [page.gt_classes for page in sampled]
+        taught = self.distiller(features, images.image_sizes, stage, labels, lesson)
+        return {**head_losses, **proposal_losses, **taught}
+
+
+def symmetric(statistics: list[float]) -> list[float]:
+    """Per-channel pixel statistics with red and blue tied."""
+    first, green, last = statistics
+    return [(first + last) / 2, green, (first + last) / 2]
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    """Whether bfloat16 is faster than float32 here. Where it is emulated, it is far slower."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

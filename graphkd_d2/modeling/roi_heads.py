@@ -1,0 +1,133 @@
+"""Cascade box heads sized for pages."""
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import ROI_HEADS_REGISTRY
+from detectron2.modeling.matcher import Matcher
+from detectron2.modeling.roi_heads.cascade_rcnn import CascadeROIHeads
+from detectron2.modeling.roi_heads.fast_rcnn import FastRCNNOutputLayers
+from detectron2.structures import Instances
+from fvcore.nn import giou_loss
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from graphkd_d2.distill.graph import cosine_edges
+from graphkd_d2.modeling.pooler import SidePooler, side_steps
+
+
+@ROI_HEADS_REGISTRY.register()
+class PageROIHeads(CascadeROIHeads):
+    """One stage for each of ROI_BOX_CASCADE_HEAD.IOUS, on the finest of ROI_HEADS.IN_FEATURES.
+
+    Sampling, matching, masks and inference are Detectron2's.
+    """
+
+    @classmethod
+    def _init_box_head(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, object]:
+        name = min(cfg.MODEL.ROI_HEADS.IN_FEATURES, key=lambda level: input_shape[level].stride)
+        level, width = input_shape[name], cfg.MODEL.ROI_BOX_HEAD.FC_DIM
+        ious = cfg.MODEL.ROI_BOX_CASCADE_HEAD.IOUS
+        return {
+            "box_in_features": [name],
+            "box_pooler": SidePooler(level.stride),
+            "box_heads": [PageBoxHead(level.channels, width, cfg.GRAPHKD.HEADS.GCN) for _ in ious],
+            "box_predictors": [
+                PageOutputs(cfg, width, box2box_transform=SideShifts(), cls_agnostic_bbox_reg=True)
+                for _ in ious
+            ],
+            "proposal_matchers": [Matcher([iou], [0, 1]) for iou in ious],
+        }
+
+    def _run_stage(
+        self, features: list[Tensor], proposals: list[Instances], stage: int
+    ) -> tuple[Tensor, Tensor]:
+        pooled = self.box_pooler(features, [page.proposal_boxes for page in proposals])
+        return self.box_predictor[stage](self.box_head[stage](pooled, proposals))
+
+
+class PageBoxHead(nn.Module):
+    """Two layers over a region's samples and its place on the page."""
+
+    _CELL_CHANNELS = 5 / 8  # the first layer holds most of a small detector's parameters
+
+    def __init__(self, channels: int, width: int, gcn: bool) -> None:
+        super().__init__()
+        narrow = int(channels * self._CELL_CHANNELS)
+        self.cells = nn.Linear(channels, narrow)
+        self.content = nn.Linear(narrow * SidePooler.SIZE**2, width)
+        self.place = nn.Sequential(nn.Linear(8, 64), nn.ReLU(True), nn.Linear(64, width))
+        self.mix = nn.Sequential(
+            nn.LayerNorm(width), nn.ReLU(True), nn.Linear(width, width), nn.ReLU(True)
+        )
+        self.graph = GraphLayer(width) if gcn else None
+
+    def forward(self, pooled: Tensor, proposals: list[Instances]) -> Tensor:
+        """(R, C, 7, 7) samples to (R, width) box features."""
+        content = self.content(self.cells(pooled.permute(0, 2, 3, 1)).relu().flatten(1))
+        x = self.mix(content + self.place(torch.cat([_place(page) for page in proposals])))
+        if self.graph is None:
+            return x
+        return torch.cat([self.graph(page) for page in x.split([len(p) for p in proposals])])
+
+
+def _place(page: Instances) -> Tensor:
+    """(R, 8): position on the page, which tells a running head from a heading, and size."""
+    height, width = page.image_size
+    boxes = page.proposal_boxes.tensor
+    unit = boxes / boxes.new_tensor([width, height, width, height]) * 4 - 2
+    sizes = side_steps(boxes).log() * 2 - 4
+    return torch.cat([unit, (unit[:, :2] + unit[:, 2:]).abs() - 2, sizes], dim=1)
+
+
+class GraphLayer(nn.Module):
+    """A residual graph convolution over the cosine graph of one page. It starts as the identity."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(width, width))
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        edges = cosine_edges(nodes).clamp(min=0)
+        scale = edges.sum(dim=1).clamp(min=1e-6).rsqrt()
+        return nodes + F.linear((scale[:, None] * edges * scale) @ nodes, self.weight)
+
+
+class SideShifts:
+    """Box deltas that move each side, in the pooler's steps. Replaces ``Box2BoxTransform``."""
+
+    weights = (1.0, 1.0, 1.0, 1.0)
+
+    def apply_deltas(self, deltas: Tensor, boxes: Tensor) -> Tensor:
+        moved = boxes + deltas * side_steps(boxes).repeat(1, 2)
+        return torch.cat([moved[:, :2], torch.maximum(moved[:, 2:], moved[:, :2] + 0.5)], dim=1)
+
+
+class PageOutputs(FastRCNNOutputLayers):
+    """Class scores that also say how well the refined box fits, so that tight boxes rank first."""
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.autocast(x.device.type, enabled=False):
+            return super().forward(x.float())
+
+    def losses(
+        self, predictions: tuple[Tensor, Tensor], proposals: list[Instances]
+    ) -> dict[str, Tensor]:
+        logits, deltas = predictions
+        labels = torch.cat([page.gt_classes for page in proposals])
+        boxes = torch.cat([page.proposal_boxes.tensor for page in proposals])
+        true = [p.gt_boxes if p.has("gt_boxes") else p.proposal_boxes for p in proposals]
+        blocks = labels < self.num_classes
+        found = self.box2box_transform.apply_deltas(deltas[blocks].nan_to_num(0), boxes[blocks])
+        errors = giou_loss(found, torch.cat([page.tensor for page in true])[blocks])
+
+        # A box gets its class in full from a GIoU of 0.95; the rest goes to the background.
+        fit = logits.new_zeros(len(labels), 1)
+        fit[blocks, 0] = ((0.75 - errors.detach()) / 0.7).clamp(0, 1)
+        wanted = F.one_hot(labels, self.num_classes + 1) * fit
+        wanted[:, -1:] = 1 - fit
+        count = max(len(labels), 1)
+        return {
+            "loss_cls": F.cross_entropy(logits, wanted, reduction="sum") / count,
+            "loss_box_reg": errors.sum() / count * self.loss_weight["loss_box_reg"],
+        }

@@ -1,0 +1,169 @@
+"""The frozen teacher: finding it, checking it, and asking it about a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import META_ARCH_REGISTRY, GeneralizedRCNN
+from detectron2.structures import Boxes, Instances
+from torch import Tensor
+
+from graphkd_d2 import zoo
+from graphkd_d2.config import read_config
+from graphkd_d2.modeling.first_stage import pooled_level, run_first_stage
+from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_classes
+from graphkd_d2.zoo.folder import ModelFolder
+from read_d2.errors import InputError
+
+
+@dataclass
+class Lesson:
+    """What the teacher makes of a batch and the student's proposals."""
+
+    features: dict[str, Tensor]
+    image_sizes: list[tuple[int, int]]
+    pooled: Tensor  # (R, C, h, w)
+    logits: Tensor  # (R, K + 1), in the data's classes if they were matched
+
+
+def has_teacher(cfg: CfgNode) -> bool:
+    node = cfg.GRAPHKD.TEACHER
+    return bool(node.MODEL or node.CONFIG or node.WEIGHTS)
+
+
+def remove_teacher(cfg: CfgNode) -> None:
+    cfg.GRAPHKD.TEACHER.update(MODEL="", CONFIG="", WEIGHTS="")
+
+
+class Teacher:
+    """Not an ``nn.Module``, so that it stays out of the student's mode, checkpoint and optimiser.
+
+    Only its config is read until :meth:`load`, which inference never calls.
+    """
+
+    def __init__(
+        self,
+        config: Path,
+        weights: str | ModelFolder,
+        label_map: Sequence[str] = (),
+        allow_pickle: bool = False,
+    ) -> None:
+        self.config, self.weights = config, weights
+        self.label_map, self.allow_pickle = list(label_map), allow_pickle
+        self.cfg = read_config(config, skip_unknown=True)
+        self.cfg.GRAPHKD.BACKBONE.PRETRAINED = False
+        remove_teacher(self.cfg)
+        self.model: GeneralizedRCNN | None = None
+        self._columns: list[list[int]] | None = None
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode) -> "Teacher":
+        node = cfg.GRAPHKD.TEACHER
+        if bool(node.CONFIG) != bool(node.WEIGHTS):
+            raise InputError("GRAPHKD.TEACHER.CONFIG and GRAPHKD.TEACHER.WEIGHTS go together")
+        if node.CONFIG:
+            return cls(Path(node.CONFIG), node.WEIGHTS, node.LABEL_MAP, cfg.GRAPHKD.ALLOW_PICKLE)
+        folder = zoo.find_model(node.MODEL)
+        return cls(folder.config, folder, node.LABEL_MAP)
+
+    @cached_property
+    def shapes(self) -> tuple[dict[str, ShapeSpec], int]:
+        """The backbone's levels and the width of the pooled features; no weights are made."""
+        with torch.device("meta"):
+            outline = self._build()
+        levels = outline.backbone.output_shape()
+        return levels, levels[pooled_level(outline.roi_heads)].channels
+
+    def load(self, device: torch.device, classes: Sequence[str] | None) -> None:
+        """Load every tensor, and match the teacher's classes to ``classes`` unless that is None."""
+        source = self.weights
+        path = source.verified_weights() if isinstance(source, ModelFolder) else source
+        checkpoint = read_checkpoint(path, self.allow_pickle)
+        own_names = stored_classes(path, checkpoint)
+        if own_names:
+            self.cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(own_names)
+        with torch.random.fork_rng(devices=[]):
+            model = self._build()
+        load_whole(model, checkpoint, path)
+        if classes is not None:
+            count = self.cfg.MODEL.ROI_HEADS.NUM_CLASSES
+            try:
+                self._columns = match_classes(self.label_map or own_names, count, classes)
+            except InputError as error:
+                raise InputError(f"teacher {path}: {error}") from None
+        self.model = model.eval().requires_grad_(False)
+        self.model.to(device, memory_format=torch.channels_last)
+
+    @torch.no_grad()
+    def teach(self, batch: list[dict[str, Any]], image_format: str, boxes: list[Boxes]) -> Lesson:
+        """Look at a batch, at the teacher's own resolution where the mapper supplied it.
+
+        Args:
+            boxes: The student's proposals, in the pixels of each page's ``"image"``.
+        """
+        assert self.model is not None
+        pages, proposals = [], []
+        for page, page_boxes in zip(batch, boxes, strict=True):
+            image = page.get("teacher_image", page["image"])
+            pages.append(
+                {"image": image if image_format == self.cfg.INPUT.FORMAT else image.flip(0)}
+            )
+            (height, width), (old_height, old_width) = image.shape[1:], page["image"].shape[1:]
+            scaled = page_boxes.clone()
+            scaled.scale(width / old_width, height / old_height)
+            proposals.append(Instances((height, width), proposal_boxes=scaled))
+        images = self.model.preprocess_image(pages)
+        features = self.model.backbone(images.tensor.contiguous(memory_format=torch.channels_last))
+        stage = run_first_stage(self.model.roi_heads, features, proposals)
+        logits = stage.logits.float()
+        if self._columns is not None:
+            logits = torch.stack([logits[:, group].logsumexp(1) for group in self._columns], 1)
+        return Lesson(features, images.image_sizes, stage.pooled, logits)
+
+    def _build(self) -> GeneralizedRCNN:
+        try:
+            architecture = META_ARCH_REGISTRY.get(self.cfg.MODEL.META_ARCHITECTURE)
+            if not issubclass(architecture, GeneralizedRCNN):
+                raise InputError(f"a teacher must be an R-CNN, not a {architecture.__name__}")
+            if self.cfg.INPUT.FORMAT not in ("RGB", "BGR"):
+                raise InputError(f"a teacher must read RGB or BGR, not {self.cfg.INPUT.FORMAT}")
+            return architecture(self.cfg)
+        except (AssertionError, InputError, KeyError) as error:
+            raise InputError(f"{self.config}: {error}") from error
+
+
+def match_classes(names: Sequence[str], count: int, classes: Sequence[str]) -> list[list[int]]:
+    """For each of the data's classes and then the background, the teacher's outputs that mean it.
+
+    Args:
+        names: The teacher's ``count`` class names, in which "" stands for the background.
+    """
+    advice = (
+        f"Set GRAPHKD.TEACHER.LABEL_MAP to {count} names out of {list(classes)}, one for each "
+        "teacher class in turn, with '' for a class that counts as background."
+    )
+    if len(names) != count:
+        raise InputError(f"it has {count} classes and {len(names)} class names. {advice}")
+    index = {name.casefold(): i for i, name in enumerate(classes)}
+    index |= {name: i for i, name in enumerate([*classes, ""])}
+    columns: list[list[int]] = [[] for _ in range(len(classes) + 1)]
+    unknown = []
+    for output, name in enumerate([*map(str, names), ""]):
+        target = index.get(name, index.get(name.casefold()))
+        if target is None:
+            unknown.append(name)
+        else:
+            columns[target].append(output)
+    if unknown:
+        raise InputError(f"the data has no classes named {unknown}. {advice}")
+    if untaught := [name for name, group in zip(classes, columns, strict=False) if not group]:
+        raise InputError(
+            f"it has no classes named {untaught}. {advice} Or distil features alone, with "
+            "GRAPHKD.LOSS.LOGIT_WEIGHT 0.0 GRAPHKD.GRAPH.INDEXING False."
+        )
+    return columns

@@ -1,0 +1,53 @@
+"""Registration with Detectron2 and LayoutParser."""
+
+import importlib
+from functools import cache
+from typing import Any
+
+from detectron2.config import defaults
+from detectron2.utils.file_io import PathManager
+from iopath.common.file_io import PathHandler
+
+from graphkd_d2 import zoo
+from graphkd_d2.config import add_graphkd_config
+from graphkd_d2.data.builtin import register_builtin
+
+LP_DATASET = "GraphKD"
+
+
+@cache
+def register() -> None:
+    """See :func:`graphkd_d2.register`."""
+    for module in ("proposer", "rcnn"):
+        importlib.import_module(f"graphkd_d2.modeling.{module}")
+    add_graphkd_config(defaults._C)
+    register_builtin()
+    PathManager.set_logging(False)  # iopath's telemetry prints a traceback on first use
+    _register_with_layoutparser()
+
+
+class _ZooHandler(PathHandler):
+    """Serves ``lp://GraphKD/<name>/config`` and ``/weight``, checking the weights' checksum."""
+
+    PREFIX = f"lp://detectron2/{LP_DATASET}/"
+
+    def _get_supported_prefixes(self) -> list[str]:
+        return [self.PREFIX]
+
+    def _get_local_path(self, path: str, force: bool = False, **kwargs: Any) -> str:
+        name, _, part = path.removeprefix(self.PREFIX).rpartition("/")
+        folder = zoo.find_model(name)
+        return str(folder.config if part == "config" else folder.verified_weights())
+
+
+def _register_with_layoutparser() -> None:
+    try:
+        from layoutparser.models.detectron2 import catalog
+    except ImportError:  # Training needs no LayoutParser, whose OpenCV fails without libGL.
+        return
+    # A bare lp://GraphKD means the first entry.
+    names = sorted(zoo.names(), key=lambda name: "tiny" not in name)
+    catalog.MODEL_CATALOG[LP_DATASET] = {n: f"{_ZooHandler.PREFIX}{n}/weight" for n in names}
+    catalog.CONFIG_CATALOG[LP_DATASET] = {n: f"{_ZooHandler.PREFIX}{n}/config" for n in names}
+    catalog.PathManager.register_handler(_ZooHandler())
+    catalog.PathManager.set_logging(False)

@@ -1,0 +1,58 @@
+#!/usr/bin/env python
+"""The main job on built-in pages: distil, export, load through LayoutParser, score and draw."""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import layoutparser
+from detectron2.data import DatasetCatalog
+from PIL import Image
+
+import graphkd_d2
+from graphkd_d2.engine.export import export_run
+from graphkd_d2.engine.scoring import score_detector
+from graphkd_d2.inference.drawing import draw_blocks
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = "drawn_pages_val"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("output/demo", time.strftime("%F-%H%M%S")))
+    parser.add_argument("--config-file", default=ROOT / "configs/graphkd/synthetic_tiny.yaml")
+    args = parser.parse_args()
+    run, folder = args.out / "run", args.out / "model"
+    graphkd_d2.register()
+
+    print("Distilling the zoo's teacher into a tiny student", flush=True)
+    command = [sys.executable, ROOT / "tools/train_net.py", "--config-file", args.config_file]
+    command += ["OUTPUT_DIR", run, "DATASETS.TEST", "[]"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as training:
+        for line in training.stdout or ():
+            if "total_loss" in line:
+                print(" ", line[line.index("eta:") : line.index("  loss_")], flush=True)
+    if training.returncode:
+        sys.exit("Training failed.")
+
+    export_run(run, folder)
+    names = graphkd_d2.label_map(folder)
+    model = layoutparser.Detectron2LayoutModel(
+        str(folder / "config.yaml"), str(folder / "model.pth"), label_map=names
+    )
+    scores = score_detector(model.detect, PAGES)["bbox"]
+    print(
+        f"Through LayoutParser, on unseen pages: AP {scores['AP']:.1f}, AP50 {scores['AP50']:.1f}"
+    )
+
+    page = Image.open(DatasetCatalog.get(PAGES)[0]["file_name"])
+    blocks = layoutparser.Layout([block for block in model.detect(page) if block.score >= 0.4])
+    draw_blocks(page, blocks, list(names.values())).save(args.out / "page.png")
+    print(f"Model: {folder}\nPicture: {args.out / 'page.png'}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+#!/usr/bin/env python
+"""Train or evaluate a teacher, a baseline or a student. The flags are Detectron2's."""
+
+import sys
+
+from detectron2.engine import default_argument_parser
+
+import graphkd_d2
+from graphkd_d2.engine.launch import launch
+from graphkd_d2.engine.run import command_config, run
+from graphkd_d2.engine.setup import pick_device
+from read_d2.errors import InputError
+
+# At the top level, so that spawned processes register too.
+graphkd_d2.register()
+
+if __name__ == "__main__":
+    args = default_argument_parser().parse_args()
+    try:
+        launch(run, args, pick_device(command_config(args).MODEL.DEVICE))
+    except (InputError, FloatingPointError) as error:
+        sys.exit(f"train_net.py: {error}")
