@@ -22,3 +22,9 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def discard_partial_files(folder: str | Path) -> None:
+    """Remove what :func:`atomic_write` left in a folder when its process was killed."""
+    for partial in Path(folder).glob(".*.????????.partial"):
+        partial.unlink(missing_ok=True)

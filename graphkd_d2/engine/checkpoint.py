@@ -1,6 +1,7 @@
 """Checkpoints that survive a kill at any moment."""
 
 import math
+import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import Any
 import torch
 from detectron2.checkpoint import DetectionCheckpointer
 from detectron2.config import CfgNode
+from detectron2.engine import DefaultTrainer
 from torch import nn
 
 from graphkd_d2.modeling.weights import CONFIG_KEY, read_checkpoint, require_whole
 from read_d2.errors import InputError
-from read_d2.files import atomic_write
+from read_d2.files import atomic_write, discard_partial_files
 
 BEST, POINTER = "model_best.pth", "last_checkpoint"
 
@@ -36,6 +38,18 @@ class Checkpointer(DetectionCheckpointer):
         self.cfg, self.saving = cfg, saving
         self._resuming = False
 
+    @classmethod
+    def for_trainer(
+        cls,
+        trainer: DefaultTrainer,
+        saving: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> "Checkpointer":
+        """A checkpointer of the model, the optimiser and the hooks."""
+        parts = {"trainer": weakref.proxy(trainer)}
+        if "state_dict" not in vars(DefaultTrainer):  # Detectron2 0.6 forgets the optimiser
+            parts["optimizer"] = trainer.optimizer
+        return cls(trainer.model, trainer.cfg, saving, **parts)
+
     def save(self, name: str, **kwargs: Any) -> None:
         if self.save_to_disk:
             with self.saving():
@@ -54,6 +68,8 @@ class Checkpointer(DetectionCheckpointer):
 
     def resume_or_load(self, path: str, *, resume: bool = True) -> dict[str, Any]:
         self._resuming = resume and self.has_checkpoint()
+        if self.save_to_disk:
+            discard_partial_files(self.save_dir)
         return super().resume_or_load(path, resume=resume)
 
     def _write(self, name: str, state: dict[str, Any]) -> None:

@@ -4,7 +4,6 @@ That script hard-codes SGD, its mapper and its evaluator, so the environment hoo
 functions that build them. Each wrapper passes any other architecture's run straight through.
 """
 
-import weakref
 from argparse import Namespace
 from collections.abc import Callable
 from functools import cache, wraps
@@ -58,7 +57,7 @@ def _with_atomic_checkpoints(stock: Callable[[Any], list]) -> Callable[[Any], li
     @wraps(stock)
     def build_hooks(self: DefaultTrainer) -> list:
         if _is_ours(self.cfg):
-            self.checkpointer = Checkpointer(self.model, self.cfg, trainer=weakref.proxy(self))
+            self.checkpointer = Checkpointer.for_trainer(self)
         return stock(self)
 
     return build_hooks

@@ -1,6 +1,5 @@
 """The trainer of teachers, baselines and students."""
 
-import weakref
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +41,7 @@ class Trainer(DefaultTrainer):
         self._trainer = SimpleTrainer(_distributed(model), self.build_train_loader(cfg), adamw)
         self.scheduler = self.build_lr_scheduler(cfg, adamw)
         self.average = WeightAverage(model, cfg.GRAPHKD.SOLVER.WEIGHT_AVERAGE)
-        self.checkpointer = Checkpointer(
-            model, cfg, self.average.applied, trainer=weakref.proxy(self)
-        )
+        self.checkpointer = Checkpointer.for_trainer(self, self.average.applied)
         self.start_iter, self.max_iter = 0, cfg.SOLVER.MAX_ITER
         self.results: dict[str, Any] = {}
         self.register_hooks(self.build_hooks())

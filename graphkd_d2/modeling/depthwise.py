@@ -60,11 +60,11 @@ class _Depthwise(torch.autograd.Function):
         )[0]  # fmt: skip
 
         # A wide filter's gradient is that of narrow ones side by side, each on a shifted input.
-        strips = []
+        padded, strips = F.pad(x, (pad_x, pad_x, pad_y, pad_y)), []
         for left in range(0, width, _FAST_WIDTH):
             columns = min(_FAST_WIDTH, width - left)
-            right = width - left - columns
-            shifted = F.pad(x, (pad_x - left, pad_x - right, pad_y, pad_y))
+            shifted = padded[..., left : left + columns + padded.shape[3] - width]
+            shifted = shifted.contiguous(memory_format=torch.channels_last)
             shape = (channels, 1, height, columns)
             strips.append(conv2d_weight(shifted, shape, grad, stride, groups=channels))
         return grad_x.to(x.dtype), torch.cat(strips, dim=3), None, None

@@ -31,7 +31,7 @@ class SidePooler(nn.Module):
         """Sample the one (N, C, H, W) map for each page's boxes, into (R, C, 7, 7)."""
         (level,) = features
         _, channels, height, width = level.shape
-        boxes = torch.cat([page.tensor for page in box_lists]).nan_to_num(0)
+        boxes = torch.cat([page.tensor for page in box_lists])
         first = [boxes.new_full((len(b),), i, dtype=torch.long) for i, b in enumerate(box_lists)]
 
         along = boxes.new_tensor([0, 0, 0, 0.5, 1, 1, 1])

@@ -83,7 +83,7 @@ class PageProposer(nn.Module):
         return proposals, _losses(logits, sides, boxes, centres, strides, targets)
 
     def predict(self, features: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Logits (N, cells, K), encoded sides (N, cells, 4), centres (cells, 4), strides (cells, 1).
+        """Logits (N, cells, K), coded sides (N, cells, 4), centres (cells, 4), strides (cells, 1).
 
         A centre is x, y, x, y, to line up with a box.
         """
@@ -126,7 +126,7 @@ def _outward(like: Tensor) -> Tensor:
 
 def _decode(sides: Tensor, centres: Tensor, strides: Tensor) -> Tensor:
     """A side may lie up to a stride behind the centre: a thin line can pass between centres."""
-    return centres + _outward(sides) * strides * sides.clamp(max=8).expm1()
+    return centres + _outward(sides) * strides * sides.nan_to_num(0).clamp(max=8).expm1()
 
 
 @torch.no_grad()
@@ -138,7 +138,7 @@ def _assign(
     (x, y), half = centres[:, :2].T.contiguous(), strides[:, 0] / 2
     x0, y0, x1, y1 = true.T[:, :, None]
     touches = (x + half > x0) & (x - half < x1) & (y + half > y0) & (y - half < y1)
-    overlap = (box_iou(true, boxes).nan_to_num(0).clamp(1e-3, 1)) * touches
+    overlap = box_iou(true, boxes).nan_to_num(0).clamp(1e-3, 1) * touches
     alignment = logits.T[truth.gt_classes].sigmoid().nan_to_num(0).clamp(min=1e-4).sqrt()
     alignment *= overlap.square().square()
     alignment, cells = alignment.topk(min(_CELLS_PER_BLOCK, len(boxes)), dim=1)
@@ -173,7 +173,7 @@ def _losses(
     classes = (entropy * (logits.sigmoid() - wanted).square()).sum() / total
 
     true_sides = ((true - centres[cells]) * _outward(true) / strides[cells]).log1p()
-    found = boxes[pages, cells].nan_to_num(0)
+    found = boxes[pages, cells]
     found = torch.cat([found[:, :2], torch.maximum(found[:, 2:], found[:, :2])], dim=1)
     error = 2 * giou_loss(found, true) + (sides[pages, cells] - true_sides).abs().mean(dim=1)
     return {"loss_rpn_cls": classes, "loss_rpn_loc": (error * quality).sum() / total}

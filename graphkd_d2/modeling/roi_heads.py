@@ -99,7 +99,8 @@ class SideShifts:
     weights = (1.0, 1.0, 1.0, 1.0)
 
     def apply_deltas(self, deltas: Tensor, boxes: Tensor) -> Tensor:
-        moved = boxes + deltas * side_steps(boxes).repeat(1, 2)
+        # Detectron2 asserts on a NaN box, before the loss that it spoils could be named.
+        moved = boxes + deltas.nan_to_num(0, 0, 0) * side_steps(boxes).repeat(1, 2)
         return torch.cat([moved[:, :2], torch.maximum(moved[:, 2:], moved[:, :2] + 0.5)], dim=1)
 
 
@@ -118,7 +119,7 @@ class PageOutputs(FastRCNNOutputLayers):
         boxes = torch.cat([page.proposal_boxes.tensor for page in proposals])
         true = [p.gt_boxes if p.has("gt_boxes") else p.proposal_boxes for p in proposals]
         blocks = labels < self.num_classes
-        found = self.box2box_transform.apply_deltas(deltas[blocks].nan_to_num(0), boxes[blocks])
+        found = self.box2box_transform.apply_deltas(deltas[blocks], boxes[blocks])
         errors = giou_loss(found, torch.cat([page.tensor for page in true])[blocks])
 
         # A box gets its class in full from a GIoU of 0.95; the rest goes to the background.
@@ -127,6 +128,7 @@ class PageOutputs(FastRCNNOutputLayers):
         wanted = F.one_hot(labels, self.num_classes + 1) * fit
         wanted[:, -1:] = 1 - fit
         count = max(len(labels), 1)
+        errors = errors + 0 * deltas[blocks].sum(dim=1)  # so that a NaN shows in this loss
         return {
             "loss_cls": F.cross_entropy(logits, wanted, reduction="sum") / count,
             "loss_box_reg": errors.sum() / count * self.loss_weight["loss_box_reg"],

@@ -77,6 +77,8 @@ def stored_classes(path: str | Path, checkpoint: dict[str, Any]) -> list[str]:
 
 def load_whole(model: nn.Module, checkpoint: dict[str, Any], path: str | Path) -> None:
     """Load weights, and raise where Detectron2 would log a line and leave a layer random."""
+    if not checkpoint["model"]:
+        raise InputError(f"{path} holds no tensors")
     try:
         report = DetectionCheckpointer(model)._load_model(dict(checkpoint))
     except ValueError as error:

@@ -1,0 +1,109 @@
+"""Small configs and batches that the detector's tests share."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import detectron2
+from detectron2.data import DatasetCatalog
+from detectron2.modeling import build_model
+from detectron2.utils.events import EventStorage
+
+from graphkd_d2.config import read_config
+from graphkd_d2.data.mapper import TrainingMapper
+from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.engine.trainer import Trainer
+
+ROOT = Path(__file__).resolve().parents[2]
+OUR_SCRIPT = ROOT / "tools/train_net.py"
+STOCK_SCRIPT = Path(detectron2.__file__).parent.parent / "tools/train_net.py"
+INSTANT = "quick_schedules/instant.yaml"
+STOCK = "baselines/doclaynet_stock_r18.yaml"
+GRAPH_LOSSES = {"loss_kd_node_text", "loss_kd_node_nontext", "loss_kd_edge", "loss_kd_logit"}
+STOCK_CASCADE = {
+    "MODEL.ROI_HEADS.NAME": "CascadeROIHeads",
+    "MODEL.ROI_BOX_CASCADE_HEAD.IOUS": [0.5, 0.6, 0.7],
+}
+
+
+def settings(pages, folder, changes=None):
+    """KEY VALUE pairs for a run of a moment, without a teacher unless ``changes`` name one."""
+    values = {
+        "DATASETS.TRAIN": [str(pages)],
+        "DATASETS.TEST": [str(pages)],
+        "OUTPUT_DIR": str(folder),
+        "MODEL.DEVICE": "cpu",
+        "MODEL.FPN.OUT_CHANNELS": 16,
+        "MODEL.ROI_BOX_HEAD.FC_DIM": 32,
+        "MODEL.ROI_MASK_HEAD.CONV_DIM": 8,
+        "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE": 24,
+        "INPUT.MIN_SIZE_TRAIN": [128],
+        "INPUT.MIN_SIZE_TEST": 128,
+        "SOLVER.IMS_PER_BATCH": 2,
+        "SOLVER.MAX_ITER": 3,
+        "SOLVER.WARMUP_ITERS": 1,
+        "TEST.DETECTIONS_PER_IMAGE": 30,
+        "GRAPHKD.BACKBONE.PRETRAINED": False,
+        "GRAPHKD.TEACHER.MODEL": "",
+        **(changes or {}),
+    }
+    return [str(part) for pair in values.items() for part in pair]
+
+
+def small_config(pages, folder, changes=None, base=INSTANT):
+    cfg = read_config(ROOT / "configs" / base)
+    cfg.merge_from_list(settings(pages, folder, changes))
+    complete_config(cfg)
+    return cfg
+
+
+def train(cfg, resume=False):
+    trainer = Trainer(cfg)
+    trainer.resume_or_load(resume)
+    trainer.train()
+    return trainer
+
+
+def batch_for(cfg, records=None):
+    records = records or DatasetCatalog.get(cfg.DATASETS.TRAIN[0])[:2]
+    return list(map(TrainingMapper(cfg), records))
+
+
+def step(cfg, model=None, batch=None):
+    """One forward and backward pass. Returns the model and its losses."""
+    model = model or build_model(cfg)
+    with EventStorage():
+        losses = model(batch or batch_for(cfg))
+    sum(losses.values()).backward()
+    assert all(loss.isfinite() for loss in losses.values())
+    return model, {name: loss.item() for name, loss in losses.items()}
+
+
+def start(script, flags, pairs, config=INSTANT):
+    """Start a training script; the stock one under the hook."""
+    env = {**os.environ, "OMP_NUM_THREADS": "1"}
+    if script == STOCK_SCRIPT:
+        env["DETECTRON2_ENV_MODULE"] = "graphkd_d2"
+    command = [sys.executable, script, "--config-file", ROOT / "configs" / config, *flags, *pairs]
+    return subprocess.Popen(
+        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def finish(process, status=0):
+    output, _ = process.communicate(timeout=300)
+    assert process.returncode == status, output[-3000:]
+    assert "Traceback" not in output, output
+    return output
+
+
+def metrics(folder):
+    """The last value that a run logged for each name."""
+    lines = (folder / "metrics.json").read_text().splitlines()
+    return {key: value for line in lines for key, value in json.loads(line).items()}
+
+
+def as_rows(layout):
+    return [(*block.coordinates, block.score) for block in layout]

@@ -1,0 +1,67 @@
+"""Every shipped detector config."""
+
+from pathlib import Path
+
+import pytest
+import timm
+import torch
+from detectron2.modeling import build_model
+from support import ROOT, STOCK, small_config, step
+
+from graphkd_d2.config import read_config
+from graphkd_d2.modeling import backbone
+from graphkd_d2.modeling.teacher import has_teacher
+
+FOLDERS = ("baselines", "graphkd", "quick_schedules", "teachers")
+LEAVES = sorted(f"{f}/{p.name}" for f in FOLDERS for p in (ROOT / "configs" / f).glob("*.yaml"))
+
+
+def architecture(name):
+    cfg = read_config(ROOT / "configs" / name)
+    return cfg.MODEL.BACKBONE.NAME, cfg.GRAPHKD.BACKBONE.TIMM_NAME
+
+
+@pytest.mark.parametrize("name", LEAVES)
+def test_builds(name, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    cfg = read_config(Path("configs", name))
+    cfg.MODEL.DEVICE, cfg.GRAPHKD.BACKBONE.PRETRAINED = "meta", False
+    with torch.device("meta"):
+        model = build_model(cfg)
+    assert (model.distiller is not None) == name.startswith(("graphkd", "quick"))
+    assert f"output/{name.removesuffix('.yaml')}" == cfg.OUTPUT_DIR
+    if has_teacher(cfg) and (teacher := cfg.GRAPHKD.TEACHER).CONFIG:
+        assert f"{read_config(teacher.CONFIG).OUTPUT_DIR}/model_best.pth" == teacher.WEIGHTS
+
+
+ALONE = [name for name in LEAVES if name.startswith(("baselines", "teachers"))]
+
+
+@pytest.mark.parametrize("name", {architecture(name): name for name in ALONE}.values())
+def test_each_architecture_takes_a_step(name, pages, teacher, tmp_path):
+    changes = {"INPUT.MIN_SIZE_TRAIN": [80], "GRAPHKD.TEACHER.MODEL": teacher}
+    model, _ = step(small_config(pages, tmp_path, changes, name))
+    assert all(p.grad is not None for p in model.backbone.parameters())
+    assert next(model.backbone.parameters()).grad.any()
+
+
+def test_a_vit_teaches_a_cnn(pages, tmp_path):
+    vit = {"GRAPHKD.BACKBONE.TIMM_NAME": "test_vit"}
+    cfg = small_config(pages, tmp_path, vit, "teachers/vit_b.yaml")
+    (tmp_path / "vit.yaml").write_text(cfg.dump())
+    state = {"model": build_model(cfg).state_dict(), "graphkd_config": cfg.dump()}
+    torch.save(state, tmp_path / "vit.pth")
+    taught = {
+        "GRAPHKD.TEACHER.CONFIG": tmp_path / "vit.yaml",
+        "GRAPHKD.TEACHER.WEIGHTS": tmp_path / "vit.pth",
+    }
+    _, losses = step(small_config(pages, tmp_path, taught, "graphkd/vit_b_to_r50.yaml"))
+    assert losses["loss_kd_feature"] > 0
+
+
+def test_the_stock_resnet_computes_what_timms_does(pages, tmp_path, monkeypatch):
+    theirs = timm.create_model("resnet18", features_only=True, zero_init_last=False).eval()
+    monkeypatch.setattr(backbone, "_create", lambda *args, **kwargs: theirs)
+    cfg = small_config(pages, tmp_path, {"GRAPHKD.BACKBONE.PRETRAINED": True}, STOCK)
+    ours, image = build_model(cfg).eval().backbone.bottom_up, torch.randn(1, 3, 64, 64)
+    torch.testing.assert_close(ours(image)["res5"], theirs(image)[-1], atol=1e-3, rtol=1e-3)

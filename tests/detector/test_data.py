@@ -1,0 +1,177 @@
+"""Datasets, page files and augmentation."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.structures import Boxes, BoxMode, Instances
+from PIL import Image
+from support import small_config
+
+from graphkd_d2.data import builtin, files, sample
+from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.data.drawn import CLASSES
+from graphkd_d2.data.mapper import TrainingMapper
+from graphkd_d2.engine.evaluation import build_evaluator
+from graphkd_d2.inference.pages import read_page
+from read_d2.errors import InputError
+from read_d2.formats.coco import read_coco
+
+
+def edited(pages, folder, edit):
+    shutil.copytree(pages.parent, folder, dirs_exist_ok=True)
+    data = json.loads(pages.read_text())
+    edit(data)
+    (folder / pages.name).write_text(json.dumps(data))
+    return str(folder / pages.name)
+
+
+def one_box(folder, classes, image, file):
+    (folder / image).parent.mkdir(parents=True, exist_ok=True)
+    (folder / file).parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", (40, 40)).save(folder / image)
+    data = {
+        "images": [{"id": 1, "file_name": image.split("/")[-1], "width": 40, "height": 40}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 2, "bbox": [1, 2, 10, 20]}],
+        "categories": [{"id": i, "name": name} for i, name in enumerate(classes, 1)],
+    }
+    (folder / file).write_text(json.dumps(data))
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "image", "file"),
+    [
+        ("publaynet_val", ["text", "title"], "publaynet/val/a.jpg", "publaynet/val.json"),
+        ("doclaynet_test", CLASSES, "DocLayNet/PNG/a.png", "DocLayNet/COCO/test.json"),
+        ("doclaynet_sample_dev", CLASSES, "doclaynet/images/a.jpg", "doclaynet/dev.json"),
+        (
+            "hjdataset_train",
+            ["Page Frame", "Row"],
+            "HJDataset/train/a.jpg",
+            "HJDataset/annotations/instances_train.json",
+        ),
+    ],
+)
+def test_official_layouts(tmp_path, monkeypatch, name, classes, image, file):
+    one_box(tmp_path, classes, image, file)
+    monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))
+    monkeypatch.setattr(files, "DatasetCatalog", type(DatasetCatalog)())
+    monkeypatch.setattr(files, "MetadataCatalog", type(MetadataCatalog)())
+    builtin.register_builtin()
+    (record,) = files.DatasetCatalog.get(name)
+    (block,) = record["annotations"]
+    assert (record["file_name"], block["bbox"]) == (str(tmp_path / image), [1, 2, 11, 22])
+    assert files.MetadataCatalog.get(name).thing_classes[block["category_id"]] == classes[1]
+
+
+def test_the_sample_is_cut_from_the_official_set(tmp_path):
+    for split, page in (("train", "a"), ("val", "b")):
+        one_box(tmp_path, CLASSES, f"PNG/{page}.png", f"COCO/{split}.json")
+    file = sample.cut_sample(tmp_path, tmp_path / "cut", "train", {"b"})
+    assert [page.file_name for page in read_coco(file).pages] == ["b.png"]
+    assert (tmp_path / "cut/images/b.png").is_file()
+    with pytest.raises(InputError, match="lacks 1 of the pages"):
+        sample.cut_sample(tmp_path, tmp_path / "other", "train", {"b", "c"})
+    train, dev = map(sample.page_hashes, ("train", "dev"))
+    assert (len(train), len(dev), train & dev) == (628, 248, set())
+
+
+def test_a_split_with_other_class_ids_is_matched_by_name(pages, records, tmp_path):
+    def renumber(data):
+        for category in data["categories"]:
+            category["id"] = 20 - category["id"]
+        for block in data["annotations"]:
+            block["category_id"] = 20 - block["category_id"]
+
+    other = edited(pages, tmp_path, renumber)
+    assert prepare_datasets([str(pages), other]) == list(CLASSES)
+    assert DatasetCatalog.get(other)[0]["annotations"] == records[0]["annotations"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda data: data["images"][3].update(file_name="lost.png"), "'lost.png' is not in"),
+        (lambda data: data["categories"][9].update(name="Prose"), r"\['Prose'\]"),
+        (lambda data: data.update(images=[], annotations=[]), "no pages"),
+    ],
+)
+def test_bad_datasets_are_refused_before_training(pages, tmp_path, edit, message):
+    with pytest.raises(InputError, match=f"annotations.json.*{message}"):
+        prepare_datasets([str(pages), edited(pages, tmp_path, edit)])
+
+
+def test_an_unknown_dataset_is_named():
+    with pytest.raises(InputError, match="nowhere is neither"):
+        prepare_datasets(["nowhere"])
+
+
+def test_a_wrong_page_size_is_refused(pages, records, tmp_path):
+    with pytest.raises(InputError, match="is 620 x 800, but its labels are for 310 x 800"):
+        TrainingMapper(small_config(pages, tmp_path))({**records[0], "width": 310})
+
+
+def test_perfect_results_score_100_on_a_dense_page_with_ids_from_0(pages, tmp_path):
+    boxes = [[x * 40, y * 40, 30, 30] for x in range(10) for y in range(15)]
+
+    def crowd(data):
+        data["images"] = data["images"][:1]
+        data["annotations"] = [
+            {"id": i, "image_id": 1, "category_id": 1, "bbox": box} for i, box in enumerate(boxes)
+        ]
+
+    name = edited(pages, tmp_path, crowd)
+    prepare_datasets([name])
+    corners = Boxes(BoxMode.convert(torch.tensor(boxes), BoxMode.XYWH_ABS, BoxMode.XYXY_ABS))
+    found = Instances(
+        (800, 620), pred_boxes=corners, scores=torch.ones(150), pred_classes=torch.zeros(150).long()
+    )
+    evaluator = build_evaluator(name, str(tmp_path))
+    evaluator.reset()
+    evaluator.process(DatasetCatalog.get(name), [{"instances": found}])
+    assert evaluator.evaluate()["bbox"]["AP"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize("mask_format", ["polygon", "bitmask"])
+def test_labels_follow_the_ink_in_both_views(pages, teacher, tmp_path, mask_format):
+    page = Image.new("RGB", (300, 400), "white")
+    page.paste("black", (10, 250, 200, 390))
+    page.save(tmp_path / "page.png")
+    block = {"bbox": [10, 250, 190, 140], "bbox_mode": BoxMode.XYWH_ABS, "category_id": 0}
+    block["segmentation"] = [[10, 250, 200, 250, 200, 390, 10, 390]]
+    record = {"file_name": str(tmp_path / "page.png"), "annotations": [block]}
+    changes = {
+        "GRAPHKD.TEACHER.MODEL": teacher,
+        "MODEL.MASK_ON": True,
+        "INPUT.MASK_FORMAT": mask_format,
+    }
+    mapper = TrainingMapper(small_config(pages, tmp_path, changes))
+    for _ in range(30):
+        result = mapper(record)
+        box = result["instances"].gt_boxes.tensor[0]
+        masks = result["instances"].gt_masks
+        torch.testing.assert_close(masks.get_bounding_boxes().tensor[0], box, atol=1, rtol=0)
+        for view, scale in (("image", 1), ("teacher_image", 160 / 128)):
+            ys, xs = (result[view][1] < 125).nonzero().T
+            ink = torch.tensor([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]) / scale
+            torch.testing.assert_close(ink, box, atol=1.5, rtol=0)
+
+
+def test_pages_as_scanners_save_them_read_like_clean_ones(tmp_path):
+    grey = np.random.randint(0, 2, (6, 4), np.uint8) * 255
+    turned = Image.fromarray(grey).transpose(Image.Transpose.ROTATE_90)
+    exif = turned.getexif()
+    exif[0x0112] = 6
+    turned.save(tmp_path / "exif.png", exif=exif)
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    Image.fromarray(np.dstack([grey * 0] * 3 + [255 - grey])).save(tmp_path / "clear.png")
+    for mode in ("1", "P", "CMYK"):
+        Image.fromarray(grey).convert(mode).save(tmp_path / f"{mode}.tif")
+    for file in tmp_path.iterdir():
+        assert np.array_equal(read_page(file), np.dstack([grey] * 3)), file
+    (tmp_path / "broken.png").write_bytes(b"no picture")
+    with pytest.raises(InputError, match=r"broken\.png"):
+        read_page(tmp_path / "broken.png")

@@ -1,0 +1,128 @@
+"""The exported folder."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import layoutparser
+import numpy as np
+import pytest
+import torch
+from detectron2.modeling import build_model
+from support import INSTANT, STOCK, as_rows, small_config, train
+
+import graphkd_d2
+from graphkd_d2.cli import main
+from graphkd_d2.data.drawn import CLASSES
+from graphkd_d2.data.mapper import EvaluationMapper
+from graphkd_d2.engine.checkpoint import Checkpointer
+from graphkd_d2.engine.export import export_run
+from graphkd_d2.inference.pages import read_page
+from read_d2.errors import InputError
+
+
+@pytest.fixture
+def page(records):
+    pixels = read_page(records[0]["file_name"])
+    pixels[:, :, 0] //= 2  # so that the channel order could matter
+    return pixels
+
+
+def through_layoutparser(folder):
+    files = str(folder / "config.yaml"), str(folder / "model.pth")
+    return layoutparser.Detectron2LayoutModel(*files, label_map=graphkd_d2.label_map(folder))
+
+
+def matched_share(rows, others):
+    """The share of rows that the others have too. Near ties may swap places, or fall to NMS."""
+    gaps = np.abs(np.array(rows)[:, None] - np.array(others)) / (0.5, 0.5, 0.5, 0.5, 0.002)
+    return (gaps.max(axis=2).min(axis=1) < 1).mean()
+
+
+@pytest.mark.parametrize(
+    ("base", "changes"),
+    [
+        (INSTANT, {"GRAPHKD.HEADS.GCN": True}),
+        (INSTANT, {"GRAPHKD.BACKBONE.TIMM_NAME": "test_vit", "MODEL.MASK_ON": True}),
+        (STOCK, {"MODEL.PIXEL_MEAN": [90.0, 110.0, 130.0]}),
+    ],
+)
+def test_the_same_blocks_after_export_and_a_move(pages, teacher, page, tmp_path, base, changes):
+    taught = {"GRAPHKD.TEACHER.MODEL": teacher, "GRAPHKD.SOLVER.WEIGHT_AVERAGE": 0.0}
+    cfg = small_config(pages, tmp_path, {**changes, **taught, "DATASETS.TEST": []}, base)
+    trained = train(cfg).model.eval()
+    assert main(["export", str(tmp_path), "--out", str(tmp_path / "first")]) == 0
+    folder = shutil.move(tmp_path / "first", tmp_path / "moved")
+    with torch.no_grad():
+        found = trained([EvaluationMapper(cfg).model_input(page)])[0]["instances"]
+    before = torch.cat([found.pred_boxes.tensor, found.scores[:, None]], dim=1).tolist()
+
+    model = through_layoutparser(folder)
+    after = as_rows(model.detect(page))
+    assert len(after) == len(before) > 5
+    assert matched_share(before, after) >= 0.9
+    assert matched_share(after, as_rows(model.detect(page[:, :, ::-1]))) >= 0.9
+    loaded = graphkd_d2.load(folder).detect(page)
+    assert matched_share(after, as_rows(loaded)) >= 0.9
+    assert {block.type for block in loaded} <= set(CLASSES)
+
+    weights = torch.load(folder / "model.pth")["model"]
+    assert {key.split(".")[0] for key in weights} == {"backbone", "proposal_generator", "roi_heads"}
+    assert all(value.dtype == torch.float16 for value in weights.values() if value.ndim > 1)
+    text = (folder / "config.yaml").read_text()
+    assert "TEACHER" not in text and str(tmp_path) not in text
+
+
+WITHOUT_PLUGIN = """
+import sys
+sys.modules["graphkd_d2"] = None
+import json, layoutparser, numpy
+model = layoutparser.Detectron2LayoutModel("model/config.yaml", "model/model.pth")
+print(json.dumps([[*b.coordinates, b.score] for b in model.detect(numpy.load("page.npy"))]))
+"""
+
+
+def test_a_stock_student_loads_without_the_plugin(pages, page, tmp_path):
+    cfg = small_config(pages, tmp_path, base=STOCK)
+    Checkpointer(build_model(cfg), cfg).save("model_final")
+    export_run(tmp_path, tmp_path / "model")
+    np.save(tmp_path / "page.npy", page)
+    output = subprocess.check_output([sys.executable, "-c", WITHOUT_PLUGIN], cwd=tmp_path)
+    expected = as_rows(through_layoutparser(tmp_path / "model").detect(page))
+    assert len(expected) > 5
+    np.testing.assert_allclose(json.loads(output), expected, atol=1e-2)
+
+
+def test_export_overwrites_nothing_and_needs_a_checkpoint(teacher_run, teacher, tmp_path, capsys):
+    assert main(["export", str(teacher_run), "--out", str(teacher)]) == 1
+    assert "already exists" in capsys.readouterr().err
+    assert main(["export", str(tmp_path), "--out", str(tmp_path / "model")]) == 1
+    assert "holds no checkpoint" in capsys.readouterr().err
+
+
+def test_the_threshold_is_set_at_export_or_at_loading(teacher_run, page, tmp_path):
+    export_run(teacher_run, tmp_path / "model", score_threshold=0.99)
+    assert len(graphkd_d2.load(tmp_path / "model").detect(page)) == 0
+    assert len(graphkd_d2.load(tmp_path / "model", score_threshold=0.01).detect(page)) > 0
+
+
+@pytest.mark.parametrize(
+    ("file", "edit", "message"),
+    [
+        ("model.pth", lambda data: data[:-9], "checksum"),
+        ("model.json", lambda data: data[:-9], "damaged"),
+        ("model.json", lambda data: data.replace(b'version": 1', b'version": 2'), "version 2"),
+        ("config.yaml", lambda data: data.replace(b"CHANNELS: 24", b"CHANNELS: 8"), "does not fit"),
+    ],
+)
+def test_a_damaged_or_newer_folder_is_refused(teacher, tmp_path, file, edit, message):
+    folder = shutil.copytree(teacher, tmp_path / "model")
+    (folder / file).write_bytes(edit((folder / file).read_bytes()))
+    with pytest.raises(InputError, match=message):
+        graphkd_d2.load(folder)
+
+
+def test_importing_the_package_loads_neither_torch_nor_detectron2():
+    check = "import graphkd_d2.cli, sys; print({'torch', 'detectron2'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"

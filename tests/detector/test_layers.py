@@ -1,0 +1,68 @@
+"""The detector's own layers."""
+
+import copy
+
+import pytest
+import torch
+from detectron2.structures import Boxes, Instances
+from torch import nn
+
+from graphkd_d2.modeling.depthwise import DepthwiseConv2d, speed_up_depthwise
+from graphkd_d2.modeling.pooler import SidePooler
+from graphkd_d2.modeling.proposer import _assign, _decode
+from graphkd_d2.modeling.roi_heads import GraphLayer, PageBoxHead
+
+
+@pytest.mark.parametrize("size", [(12, 10), (11, 9), (2, 1)])
+@pytest.mark.parametrize(("kernel", "stride"), [(5, 1), (5, 2), (3, 2), (7, 1)])
+def test_fast_depthwise_has_torchs_values_and_gradients(kernel, stride, size):
+    plain = nn.Conv2d(8, 8, kernel, stride, kernel // 2, groups=8, bias=False).double()
+    fast = copy.deepcopy(plain)
+    speed_up_depthwise(fast)
+    assert isinstance(fast, DepthwiseConv2d)
+    x = torch.randn(2, 8, *size, dtype=torch.float64, requires_grad=True)
+    results = []
+    for layer in (plain, fast):
+        y = layer(x)
+        results.append((y, *torch.autograd.grad(y.sin().sum(), (x, layer.weight))))
+    torch.testing.assert_close(*results)
+
+
+def test_pooler_samples_around_the_sides_of_each_pages_boxes():
+    """On a map that holds each cell's x, y and page."""
+    ys, xs = torch.meshgrid(*((torch.arange(n) + 0.5) * 4 for n in (20, 40)), indexing="ij")
+    level = torch.stack([torch.stack([xs, ys, xs * 0 + page]) for page in range(3)])
+    box = Boxes(torch.tensor([[20.0, 30, 120, 39]]))
+    first, last = SidePooler(4)([level], [box, box[:0], box])
+    assert first[0, 0].tolist() == pytest.approx([10, 20, 30, 70, 110, 120, 130])
+    assert first[1, :, 0].tolist() == pytest.approx([27, 30, 33, 34.5, 36, 39, 42])
+    assert (first[2].mean().item(), last[2].mean().item()) == pytest.approx((0, 2))
+
+
+def test_a_line_between_two_rows_of_cells_is_assigned():
+    centres = torch.cartesian_prod(*[torch.arange(4.0, 64, 8)] * 2).repeat(1, 2)
+    strides = torch.full((64, 1), 8.0)
+    boxes = _decode(torch.ones(64, 4), centres, strides)
+    line = Boxes(torch.tensor([[10.0, 13, 30, 19]]))
+    truth = Instances((64, 64), gt_boxes=line, gt_classes=torch.tensor([0]))
+    cells, blocks, quality = _assign(torch.zeros(64, 1), boxes, centres, strides, truth)
+    chosen = {tuple(centre) for centre in centres[cells, :2].tolist()}
+    assert chosen == {(x, y) for x in (12, 20, 28) for y in (12, 20)}
+    assert (blocks == 0).all() and (quality > 0).all()
+
+
+def test_graph_layer_starts_as_the_identity_and_mixes_by_cosine():
+    layer, nodes = GraphLayer(2), torch.tensor([[1.0, 0], [3, 0], [0, 5]])
+    torch.testing.assert_close(layer(nodes), nodes)
+    nn.init.eye_(layer.weight)
+    torch.testing.assert_close(layer(nodes), nodes + torch.tensor([[2.0, 0], [2, 0], [0, 5]]))
+
+
+def test_the_gcn_keeps_pages_apart():
+    head = PageBoxHead(8, 16, gcn=True)
+    nn.init.normal_(head.graph.weight)
+    pooled = torch.randn(6, 8, 7, 7)
+    page = Instances((50, 50), proposal_boxes=Boxes(torch.tensor([[1.0, 1, 9, 9]] * 3)))
+    alone = head(pooled[:3], [page])
+    torch.testing.assert_close(head(pooled, [page, page])[:3], alone)
+    assert not torch.allclose(head(pooled, [Instances.cat([page, page])])[:3], alone)

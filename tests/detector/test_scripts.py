@@ -1,0 +1,107 @@
+"""Our training script and Detectron2's own, as separate processes."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from support import GRAPH_LOSSES, OUR_SCRIPT, STOCK_SCRIPT, finish, metrics, settings, start
+
+from graphkd_d2.engine.checkpoint import last_checkpoint
+from graphkd_d2.engine.export import export_run
+
+needs_stock = pytest.mark.skipif(
+    not STOCK_SCRIPT.exists(), reason="conda-forge installs the script"
+)
+
+
+def box_scores(output):
+    return re.findall(r"copypaste: AP,AP50.*\n.*copypaste: (.*)", output)[-1]
+
+
+@pytest.mark.parametrize("script", [OUR_SCRIPT, pytest.param(STOCK_SCRIPT, marks=needs_stock)])
+def test_kill_resume_evaluate_and_export(script, pages, teacher, tmp_path):
+    changes = {"GRAPHKD.TEACHER.MODEL": teacher, "SOLVER.CHECKPOINT_PERIOD": 1}
+    pairs = settings(pages, tmp_path, {**changes, "SOLVER.MAX_ITER": 10**5, "MODEL.DEVICE": "cuda"})
+    process = start(script, [], pairs)
+    # Killed in the middle of writing a checkpoint, or as near to that as polling gets.
+    while not (last_checkpoint(tmp_path) and any(tmp_path.glob(".model_*.partial"))):
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.001)
+    process.kill()
+    process.communicate()
+    done = torch.load(last_checkpoint(tmp_path))["iteration"] + 1
+
+    pairs = settings(pages, tmp_path, {**changes, "SOLVER.MAX_ITER": done + 2})
+    output = finish(start(script, ["--resume"], pairs))
+    assert f"Starting training from iteration {done}" in output
+    logged = metrics(tmp_path)
+    assert GRAPH_LOSSES | {"bbox/AP", "graph/merged_nodes"} <= set(logged)
+    assert any(name.startswith("docsim/") for name in logged)
+    final = torch.load(tmp_path / "model_final.pth")
+    adamw = final.get("optimizer") or final["trainer"]["_trainer"]["optimizer"]
+    assert adamw["state"][0]["step"] == done + 2
+    assert not list(tmp_path.glob(".*.partial"))
+
+    gone = settings(pages, tmp_path, {"GRAPHKD.TEACHER.MODEL": "a teacher that has gone"})
+    assert box_scores(finish(start(script, ["--eval-only", "--resume"], gone))) == box_scores(
+        output
+    )
+    export_run(tmp_path, tmp_path / "model")
+    assert (tmp_path / "model/model.pth").is_file()
+
+
+def test_a_run_is_not_overwritten(pages, teacher_run):
+    output = finish(start(OUR_SCRIPT, [], settings(pages, teacher_run)), status=1)
+    assert "pass --resume" in output
+
+
+def test_two_cpu_processes(pages, teacher, tmp_path):
+    changes = {"GRAPHKD.TEACHER.MODEL": teacher, "MODEL.MASK_ON": True}
+    flags = ["--num-gpus", "2", "--dist-url", "auto"]
+    output = finish(start(OUR_SCRIPT, flags, settings(pages, tmp_path, changes)))
+    assert "World size: 2" in output
+    assert {"loss_kd_edge", "bbox/AP", "segm/AP"} <= set(metrics(tmp_path))
+    predictions = torch.load(tmp_path / "inference/instances_predictions.pth")
+    assert sorted(page["image_id"] for page in predictions) == [1, 2, 3, 4]
+
+
+def test_two_machines_on_loopback(pages, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        url = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    flags = ["--num-machines", "2", "--dist-url", url, "--machine-rank"]
+    machines = [start(OUR_SCRIPT, [*flags, rank], settings(pages, tmp_path)) for rank in "01"]
+    first, _ = map(finish, machines)
+    assert "World size: 2" in first
+    assert (tmp_path / "model_best.pth").is_file()
+
+
+PLAIN_RUN = """
+import torch
+from detectron2.config import get_cfg
+from detectron2.data.datasets import register_coco_instances
+from detectron2.engine import DefaultTrainer
+from detectron2.evaluation import COCOEvaluator
+
+register_coco_instances("mine", {}, "annotations.json", "images")
+cfg = get_cfg()
+cfg.merge_from_list(["MODEL.DEVICE", "cpu", "DATASETS.TRAIN", ["mine"], "OUTPUT_DIR", %r])
+cfg.DATALOADER.NUM_WORKERS = 0
+before = cfg.dump()
+trainer = DefaultTrainer(cfg)
+assert cfg.dump() == before
+assert isinstance(trainer.optimizer, torch.optim.SGD)
+assert type(trainer.checkpointer).__name__ == "DetectionCheckpointer"
+assert isinstance(COCOEvaluator("mine", output_dir=cfg.OUTPUT_DIR), COCOEvaluator)
+"""
+
+
+def test_the_hook_leaves_other_architectures_alone(pages, tmp_path):
+    env = {**os.environ, "DETECTRON2_ENV_MODULE": "graphkd_d2"}
+    command = [sys.executable, "-c", PLAIN_RUN % str(tmp_path)]
+    result = subprocess.run(command, cwd=pages.parent, env=env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

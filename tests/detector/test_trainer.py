@@ -1,0 +1,108 @@
+"""The trainer, in this process."""
+
+import pytest
+import torch
+from support import STOCK, small_config, train
+
+from graphkd_d2.engine import checkpoint
+from graphkd_d2.engine.trainer import Trainer
+from graphkd_d2.modeling.weights import read_checkpoint
+from read_d2.errors import InputError
+
+NAME = "proposal_generator.sides.weight"
+
+
+def test_device_classes_and_optimiser_are_chosen(pages, tmp_path):
+    cfg = small_config(pages, tmp_path, {"MODEL.DEVICE": "cuda", "MODEL.ROI_HEADS.NUM_CLASSES": 2})
+    assert ("cuda" if torch.cuda.is_available() else "cpu") == cfg.MODEL.DEVICE
+    assert cfg.MODEL.ROI_HEADS.NUM_CLASSES == 11
+    assert isinstance(Trainer(cfg).optimizer, torch.optim.AdamW)
+
+
+def test_it_learns_its_pages(pages, tmp_path):
+    longer = {
+        "SOLVER.MAX_ITER": 120,
+        "SOLVER.BASE_LR": 0.005,
+        "INPUT.MIN_SIZE_TRAIN": [192],
+        "INPUT.MIN_SIZE_TEST": 192,
+        "GRAPHKD.INPUT.SCALE_JITTER": 1.0,
+        "GRAPHKD.INPUT.STRETCH_JITTER": 1.0,
+        "GRAPHKD.INPUT.TONE_PROBABILITY": 0.0,
+    }
+    assert train(small_config(pages, tmp_path, longer)).results["bbox"]["AP50"] > 15
+
+
+def test_checkpoints_hold_the_average_and_resume_with_the_live_weights(pages, tmp_path):
+    changes = {"SOLVER.MAX_ITER": 2, "SOLVER.CHECKPOINT_PERIOD": 1, "DATASETS.TEST": []}
+    cfg = small_config(pages, tmp_path, changes)
+    live = train(cfg).model.state_dict()[NAME]
+    first, last = (
+        read_checkpoint(tmp_path / f"model_000000{i}.pth")["model"][NAME] for i in (0, 1)
+    )
+    torch.testing.assert_close(last, first / 11 + live * 10 / 11)
+    assert not torch.equal(last, live)
+
+    resumed = Trainer(cfg)
+    resumed.resume_or_load()
+    assert resumed.start_iter == 2
+    assert torch.equal(resumed.model.state_dict()[NAME], live)
+    assert torch.equal(resumed.average.spare[NAME], last)
+    assert resumed.optimizer.state
+
+
+def test_the_best_checkpoint_outlives_a_restart(pages, tmp_path):
+    cfg = small_config(pages, tmp_path)
+    for iteration, score in enumerate([10.0, 30.0, 20.0, float("nan")]):
+        checkpoint.Checkpointer(torch.nn.Linear(1, 1), cfg).save_if_best(score, iteration)
+    best = read_checkpoint(checkpoint.chosen_checkpoint(tmp_path))
+    assert (best["score"], best["iteration"]) == (30, 1)
+
+
+def test_a_write_that_fails_halfway_harms_nothing(pages, tmp_path, monkeypatch):
+    saver = checkpoint.Checkpointer(torch.nn.Linear(1, 1), small_config(pages, tmp_path))
+    saver.save("model_final", iteration=1)
+
+    def disk_full(state, file):
+        file.write(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(torch, "save", disk_full)
+    for name in ("model_final", "model_next"):
+        with pytest.raises(OSError, match="No space"):
+            saver.save(name, iteration=2)
+    assert read_checkpoint(checkpoint.last_checkpoint(tmp_path))["iteration"] == 1
+    assert sorted(file.name for file in tmp_path.iterdir()) == [
+        "last_checkpoint",
+        "model_final.pth",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("layer", "loss"),
+    [
+        ("distiller.node_adapter.weight", "^loss_kd_node_text"),
+        ("proposal_generator.sides.weight", "loss_rpn_loc"),
+        ("roi_heads.box_predictor.1.bbox_pred.weight", "^loss_box_reg_stage1 turned"),
+        ("backbone.body.conv_stem.weight", "loss_rpn_cls"),
+    ],
+)
+def test_a_non_finite_loss_is_named(pages, teacher, tmp_path, layer, loss):
+    trainer = Trainer(small_config(pages, tmp_path, {"GRAPHKD.TEACHER.MODEL": teacher}))
+    trainer.model.state_dict()[layer].fill_(float("nan"))
+    with pytest.raises(FloatingPointError, match=loss):
+        trainer.train()
+
+
+def test_resuming_with_another_architecture_is_refused(pages, teacher_run):
+    with pytest.raises(InputError, match="does not fit the config"):
+        Trainer(small_config(pages, teacher_run)).resume_or_load()
+
+
+def test_starting_weights_must_be_for_this_backbone(pages, teacher, tmp_path):
+    trainer = Trainer(small_config(pages, tmp_path, {"MODEL.WEIGHTS": teacher}))
+    trainer.resume_or_load(False)
+    name = "backbone.body.conv_stem.weight"
+    saved = read_checkpoint(teacher / "model.pth")["model"][name]
+    assert torch.equal(trainer.model.state_dict()[name], saved.float())
+    with pytest.raises(InputError, match="no weights for this backbone"):
+        train(small_config(pages, tmp_path, {"MODEL.WEIGHTS": teacher}, STOCK))
