@@ -1,7 +1,7 @@
 """Scores of a generated set of pages against a real one."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,12 +22,14 @@ def score_sets(
     real: Collection,
     generated: Collection | Iterable[Collection],
     train: Collection | None = None,
+    advance: Callable[[int], object] = lambda pages: None,
 ) -> dict[str, Any]:
     """Score ``generated`` against ``real``. Classes are matched by name.
 
     Args:
         generated: One collection, or its parts; only one part is held at a time.
         train: The generator's training pages, to report ``near_copies`` of them.
+        advance: Told how many generated pages have been scored, after each part.
 
     Returns:
         ``docsim`` and ``docsim_normalised``, the mean over real pages of the best match;
@@ -47,7 +49,8 @@ def score_sets(
         summary.add(part)
         if train is not None:
             copies += _count_near_copies(part, train)
-        del part, index
+        advance(len(part.pages))
+        del part, index  # Before the next part is read.
     if not summary.pages:
         raise InputError("the generated set has no pages")
     if summary.boxes and not set(summary.boxes) & set(real.classes):
