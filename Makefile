@@ -13,7 +13,7 @@ test: lint
 lint: env
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
-	"$(BIN)/lint-imports"
+	"$(BIN)/lint-imports" --no-logo
 	"$(BIN)/mypy"
 
 demo: env

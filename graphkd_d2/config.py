@@ -22,6 +22,8 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.BACKBONE.TIMM_NAME = ""
     # Start from timm's ImageNet weights, unless MODEL.WEIGHTS is set.
     node.BACKBONE.PRETRAINED = True
+    # Start from the teacher's instead, if its backbone is the same timm network.
+    node.BACKBONE.FROM_TEACHER = False
 
     node.HEADS = CfgNode()
     # The graph layer before the classifier (end of section 3.5).
@@ -120,7 +122,9 @@ class _Loader(yaml.SafeLoader):
     """Plain YAML, and the tuples that older Detectron2s wrote into their configs."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_sequence)
+_Loader.add_constructor(
+    "tag:yaml.org,2002:python/tuple", lambda it, node: it.construct_sequence(node)
+)
 
 
 class _DataOnlyNode(CfgNode):

@@ -31,7 +31,7 @@ def main() -> None:
     print("Distilling the zoo's teacher into a tiny student", flush=True)
     command = [sys.executable, ROOT / "tools/train_net.py", "--config-file", args.config_file]
     command += ["OUTPUT_DIR", run, "DATASETS.TEST", "[]"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as training:
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as training:
         for line in training.stdout or ():
             if "total_loss" in line:
                 print(" ", line[line.index("eta:") : line.index("  loss_")], flush=True)

@@ -3,6 +3,8 @@ _BASE_: ../graphkd/doclaynet_tiny.yaml
 SOLVER:
   MAX_ITER: 500
 GRAPHKD:
+  BACKBONE:
+    FROM_TEACHER: False
   SOLVER:
     WEIGHT_AVERAGE: 0.0
 OUTPUT_DIR: output/quick_schedules/doclaynet_short

@@ -13,7 +13,7 @@ from detectron2.data import (
 )
 
 from graphkd_d2.data.files import register_file
-from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
+from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper, check_page
 from read_d2.errors import InputError
 
 
@@ -26,8 +26,11 @@ def prepare_datasets(names: Sequence[str], classes: Sequence[str] = ()) -> list[
     for name in names:
         if name not in DatasetCatalog or MetadataCatalog.get(name).get("named_by_path"):
             _register_path(name, classes)
-        if not DatasetCatalog.get(name):
+        records = DatasetCatalog.get(name)
+        if not records:
             raise InputError(f"the dataset {name} has no pages")
+        for record in records:
+            check_page(record)
         metadata = MetadataCatalog.get(name)
         own = list(metadata.get("thing_classes", []))
         if not own:

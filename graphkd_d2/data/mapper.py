@@ -11,7 +11,7 @@ from detectron2.structures import BoxMode
 from torch import Tensor
 
 from graphkd_d2.data.augment import Placement, resize, retone
-from graphkd_d2.inference.pages import read_page
+from graphkd_d2.inference.pages import open_page, read_page
 from graphkd_d2.modeling.teacher import Teacher, has_teacher
 from read_d2.errors import InputError
 
@@ -39,6 +39,14 @@ def record_pixels(record: Record, image_format: str) -> np.ndarray:
             f"{stated[0]} x {stated[1]}"
         )
     return pixels if image_format == "RGB" else pixels[:, :, ::-1].copy()
+
+
+def check_page(record: Record) -> None:
+    """Raise if a record's image is unreadable or of another size; mostly from its header alone."""
+    with open_page(record["file_name"]) as image:
+        size = image.size
+    if size != (record.get("width"), record.get("height")):  # it may be stored on its side
+        record_pixels(record, "RGB")
 
 
 class EvaluationMapper:

@@ -13,6 +13,7 @@ from detectron2.config import CfgNode
 from detectron2.engine import DefaultTrainer
 from torch import nn
 
+from graphkd_d2.modeling.backbone import body_of
 from graphkd_d2.modeling.weights import CONFIG_KEY, read_checkpoint, require_whole
 from read_d2.errors import InputError
 from read_d2.files import atomic_write, discard_partial_files
@@ -88,13 +89,15 @@ class Checkpointer(DetectionCheckpointer):
         report = super()._load_model(checkpoint)
         if self._resuming:
             require_whole(report, self._loading)
-        elif all(key in report.missing_keys for key in _backbone_parameters(self.model)):
-            raise InputError(f"MODEL.WEIGHTS {self._loading} has no weights for this backbone")
+            return report
+        # Starting weights may lack heads, or have other classes. But with them, ImageNet's are
+        # not loaded, so a gap in the body would stay random.
+        body = set(body_of(self.model.backbone).parameters())
+        unloaded = {*report.missing_keys, *(key for key, _, _ in report.incorrect_shapes)}
+        for name, parameter in self.model.named_parameters():
+            if parameter in body and name in unloaded:
+                raise InputError(f"{self._loading} has no weights for this backbone's {name}")
         return report
-
-
-def _backbone_parameters(model: nn.Module) -> list[str]:
-    return [name for name, _ in model.backbone.named_parameters("backbone")]
 
 
 def last_checkpoint(run_dir: str | Path) -> Path | None:

@@ -56,7 +56,7 @@ def export_run(
 
 
 @torch.no_grad()
-def _tie_red_and_blue(model: nn.Module) -> None:
+def _tie_red_and_blue(model: GraphKDRCNN) -> None:
     """Move ``GraphKDRCNN``'s mean of red and blue into the layers that read the page."""
     convolutions = (layer for layer in model.backbone.modules() if isinstance(layer, nn.Conv2d))
     readers = [layer for layer in convolutions if layer.weight.shape[1] == layer.in_channels == 3]
@@ -72,7 +72,7 @@ def _compact(tensor: Tensor) -> Tensor:
     return (small if small.isfinite().all() else tensor).contiguous()
 
 
-def _inference_config(cfg: CfgNode, model: nn.Module) -> dict[str, Any]:
+def _inference_config(cfg: CfgNode, model: GraphKDRCNN) -> dict[str, Any]:
     """Only what differs from Detectron2's defaults, so that each of its versions can read it."""
     cfg = cfg.clone()
     cfg.MODEL.META_ARCHITECTURE = "GeneralizedRCNN"

@@ -1,5 +1,7 @@
 """Opening a page image as the eye would see it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +13,16 @@ from read_d2.errors import InputError
 
 def read_page(path: str | Path) -> NDArray[np.uint8]:
     """Decode an image file into (H, W, 3) RGB."""
+    with open_page(path) as image:
+        return page_pixels(image)
+
+
+@contextmanager
+def open_page(path: str | Path) -> Iterator[Image.Image]:
+    """Read an image file's header. Errors, those of decoding inside too, name the file."""
     try:
         with Image.open(path) as image:
-            return page_pixels(image)
+            yield image
     except (OSError, Image.DecompressionBombError, InputError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 

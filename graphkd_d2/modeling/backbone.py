@@ -2,6 +2,7 @@
 
 import logging
 import re
+from typing import Any
 
 import timm
 import torch
@@ -70,6 +71,11 @@ class TimmPyramid(Backbone):
         return levels
 
 
+def body_of(backbone: nn.Module) -> nn.Module:
+    """The network under our pyramid or under Detectron2's."""
+    return getattr(backbone, "body", getattr(backbone, "bottom_up", backbone))
+
+
 def wants_imagenet(cfg: CfgNode) -> bool:
     """Whether the backbone starts from timm's weights. With MODEL.WEIGHTS, nothing is fetched."""
     return bool(cfg.GRAPHKD.BACKBONE.PRETRAINED and not cfg.MODEL.WEIGHTS)
@@ -116,14 +122,14 @@ def _feature_network(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]
     return body, body.feature_info.channels()
 
 
-def _create(name: str, pretrained: bool, **options: object) -> nn.Module:
+def _create(name: str, pretrained: bool, **options: Any) -> Any:
     # Only registry names: "hf-hub:" and "local-dir:" would let a foreign config pick the files.
     if ":" in name or not timm.is_model(name):
         raise InputError(f"GRAPHKD.BACKBONE.TIMM_NAME: timm has no model named {name!r}")
     # timm warns of the classifier's weights, which a feature network has no use for.
     logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
     try:
-        return timm.create_model(name, pretrained=pretrained, **options)  # type: ignore[arg-type]
+        return timm.create_model(name, pretrained=pretrained, **options)
     except OSError as error:
         raise InputError(
             f"cannot fetch the ImageNet weights of timm's {name} ({error}). Set MODEL.WEIGHTS, or "

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import torch
-from detectron2.modeling.roi_heads import Res5ROIHeads, StandardROIHeads
+from detectron2.modeling.roi_heads import Res5ROIHeads, ROIHeads, StandardROIHeads
 from detectron2.modeling.roi_heads.cascade_rcnn import CascadeROIHeads
 from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
@@ -22,7 +22,7 @@ class FirstStage:
     logits: Tensor = field(init=False)  # (R, K + 1)
 
 
-def pooled_level(heads: nn.Module) -> str:
+def pooled_level(heads: ROIHeads) -> str:
     """The name of a backbone level as wide as the pooled features."""
     if not isinstance(heads, StandardROIHeads | Res5ROIHeads):
         raise InputError(f"cannot distil with {type(heads).__name__}: use R-CNN box heads")
@@ -30,7 +30,7 @@ def pooled_level(heads: nn.Module) -> str:
 
 
 @contextmanager
-def watch_first_stage(heads: nn.Module) -> Iterator[FirstStage]:
+def watch_first_stage(heads: ROIHeads) -> Iterator[FirstStage]:
     """Keep what the heads compute anyway, so that they need no fork and nothing runs twice."""
     stage = FirstStage()
 
@@ -50,7 +50,7 @@ def watch_first_stage(heads: nn.Module) -> Iterator[FirstStage]:
 
 @torch.no_grad()
 def run_first_stage(
-    heads: nn.Module, features: dict[str, Tensor], proposals: list[Instances]
+    heads: ROIHeads, features: dict[str, Tensor], proposals: list[Instances]
 ) -> FirstStage:
     """Pool and classify given proposals, without the later stages or NMS."""
     maps = [features[name] for name in heads.in_features]

@@ -8,11 +8,11 @@ from detectron2.modeling import META_ARCH_REGISTRY, GeneralizedRCNN, ResNet
 from detectron2.structures import ImageList
 from torch import Tensor
 
-from graphkd_d2.modeling.backbone import load_timm_resnet, wants_imagenet
+from graphkd_d2.modeling.backbone import body_of, load_timm_resnet, wants_imagenet
 from graphkd_d2.modeling.distiller import Distiller
 from graphkd_d2.modeling.first_stage import pooled_level, watch_first_stage
 from graphkd_d2.modeling.roi_heads import PageROIHeads
-from graphkd_d2.modeling.teacher import has_teacher
+from graphkd_d2.modeling.teacher import Teacher, has_teacher
 from read_d2.errors import InputError
 
 
@@ -40,12 +40,18 @@ class GraphKDRCNN(GeneralizedRCNN):
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
         if cfg.INPUT.FORMAT not in ("RGB", "BGR"):
             raise InputError(f"INPUT.FORMAT must be RGB or BGR, not {cfg.INPUT.FORMAT}")
+        donor = _backbone_donor(cfg)
+        if donor:
+            cfg = cfg.clone()
+            cfg.GRAPHKD.BACKBONE["PRETRAINED"] = False
         parts = super().from_config(cfg)
         backbone, heads = parts["backbone"], parts["roi_heads"]
         if cfg.GRAPHKD.HEADS.GCN and not isinstance(heads, PageROIHeads):
             raise InputError("GRAPHKD.HEADS.GCN needs MODEL.ROI_HEADS.NAME PageROIHeads")
-        body, timm_name = getattr(backbone, "bottom_up", backbone), cfg.GRAPHKD.BACKBONE.TIMM_NAME
-        if isinstance(body, ResNet) and timm_name and wants_imagenet(cfg):
+        body, timm_name = body_of(backbone), cfg.GRAPHKD.BACKBONE.TIMM_NAME
+        if donor:
+            body.load_state_dict(body_of(donor.read()[0].backbone).state_dict())
+        elif isinstance(body, ResNet) and timm_name and wants_imagenet(cfg):
             load_timm_resnet(body, timm_name)
         if has_teacher(cfg):
             # Arms with and without a teacher then draw the same random numbers.
@@ -90,6 +96,15 @@ class GraphKDRCNN(GeneralizedRCNN):
         labels = [page.gt_classes for page in sampled]
         taught = self.distiller(features, images.image_sizes, stage, labels, lesson)
         return {**head_losses, **proposal_losses, **taught}
+
+
+def _backbone_donor(cfg: CfgNode) -> Teacher | None:
+    """The teacher, if the student should and can start from its timm network."""
+    if not (cfg.GRAPHKD.BACKBONE.FROM_TEACHER and has_teacher(cfg)) or cfg.MODEL.WEIGHTS:
+        return None
+    teacher = Teacher.from_config(cfg)
+    networks = {(c.MODEL.BACKBONE.NAME, c.GRAPHKD.BACKBONE.TIMM_NAME) for c in (cfg, teacher.cfg)}
+    return teacher if networks == {("TimmPyramid", cfg.GRAPHKD.BACKBONE.TIMM_NAME)} else None
 
 
 def symmetric(statistics: list[float]) -> list[float]:

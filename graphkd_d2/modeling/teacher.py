@@ -80,24 +80,29 @@ class Teacher:
         return levels, levels[pooled_level(outline.roi_heads)].channels
 
     def load(self, device: torch.device, classes: Sequence[str] | None) -> None:
-        """Load every tensor, and match the teacher's classes to ``classes`` unless that is None."""
-        source = self.weights
-        path = source.verified_weights() if isinstance(source, ModelFolder) else source
-        checkpoint = read_checkpoint(path, self.allow_pickle)
-        own_names = stored_classes(path, checkpoint)
-        if own_names:
-            self.cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(own_names)
-        with torch.random.fork_rng(devices=[]):
-            model = self._build()
-        load_whole(model, checkpoint, path)
+        """Get ready to teach, matching the teacher's classes to ``classes`` unless that is None."""
+        model, own_names = self.read()
         if classes is not None:
             count = self.cfg.MODEL.ROI_HEADS.NUM_CLASSES
             try:
                 self._columns = match_classes(self.label_map or own_names, count, classes)
             except InputError as error:
-                raise InputError(f"teacher {path}: {error}") from None
+                raise InputError(f"teacher {self.config}: {error}") from None
         self.model = model.eval().requires_grad_(False)
         self.model.to(device, memory_format=torch.channels_last)
+
+    def read(self) -> tuple[GeneralizedRCNN, list[str]]:
+        """The network with every tensor loaded, and the class names that came with it."""
+        source = self.weights
+        path = source.verified_weights() if isinstance(source, ModelFolder) else source
+        checkpoint = read_checkpoint(path, self.allow_pickle)
+        names = stored_classes(path, checkpoint)
+        if names:
+            self.cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(names)
+        with torch.random.fork_rng(devices=[]):
+            model = self._build()
+        load_whole(model, checkpoint, path)
+        return model, names
 
     @torch.no_grad()
     def teach(self, batch: list[dict[str, Any]], image_format: str, boxes: list[Boxes]) -> Lesson:

@@ -26,6 +26,7 @@ def test_builds(name, monkeypatch):
     monkeypatch.chdir(ROOT)
     cfg = read_config(Path("configs", name))
     cfg.MODEL.DEVICE, cfg.GRAPHKD.BACKBONE.PRETRAINED = "meta", False
+    cfg.GRAPHKD.BACKBONE.FROM_TEACHER = False
     with torch.device("meta"):
         model = build_model(cfg)
     assert (model.distiller is not None) == name.startswith(("graphkd", "quick"))

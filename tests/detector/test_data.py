@@ -109,9 +109,9 @@ def test_an_unknown_dataset_is_named():
         prepare_datasets(["nowhere"])
 
 
-def test_a_wrong_page_size_is_refused(pages, records, tmp_path):
+def test_a_wrong_page_size_is_refused_before_training(pages, tmp_path):
     with pytest.raises(InputError, match="is 620 x 800, but its labels are for 310 x 800"):
-        TrainingMapper(small_config(pages, tmp_path))({**records[0], "width": 310})
+        prepare_datasets([edited(pages, tmp_path, lambda d: d["images"][3].update(width=310))])
 
 
 def test_perfect_results_score_100_on_a_dense_page_with_ids_from_0(pages, tmp_path):

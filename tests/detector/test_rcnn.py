@@ -128,6 +128,15 @@ def test_a_teacher_does_not_change_the_starting_weights(student):
     assert all(torch.equal(value, states[0][name]) for name, value in states[1].items())
 
 
+def test_a_student_can_start_from_its_teachers_body(student, teacher):
+    inherit = {"GRAPHKD.BACKBONE.FROM_TEACHER": True}
+    name = "backbone.body.conv_stem.weight"
+    wanted = torch.load(teacher / "model.pth")["model"][name].float()
+    assert torch.equal(build_model(student(inherit)).state_dict()[name], wanted)
+    other = student({**inherit, "GRAPHKD.BACKBONE.TIMM_NAME": "mobilenetv2_100"})
+    assert not torch.equal(build_model(other).state_dict()[name], wanted)
+
+
 @pytest.mark.parametrize(
     ("base", "changes", "message"),
     [

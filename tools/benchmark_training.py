@@ -1,0 +1,95 @@
+#!/usr/bin/env python
+"""Training speed beside stock Faster R-CNN R50-FPN, and the graph's share of a distillation step.
+
+Run it on an idle machine. Loading pages and the optimiser's step are timed with the rest.
+"""
+
+import argparse
+import copy
+import logging
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.engine import DefaultTrainer
+from detectron2.utils.events import EventStorage
+from reporting import ROOT, write_result
+
+import graphkd_d2
+from graphkd_d2.config import read_config
+from graphkd_d2.engine.setup import complete_config, pick_device
+from graphkd_d2.engine.trainer import Trainer
+from graphkd_d2.modeling.backbone import load_timm_resnet
+
+
+def seconds_a_step(trainer: DefaultTrainer, steps: int, warm_up: int) -> float:
+    for step in range(warm_up + steps):
+        if step == warm_up:
+            start = time.perf_counter()
+        trainer.run_step()
+    return (time.perf_counter() - start) / steps
+
+
+def graph_seconds(trainer: Trainer, steps: int) -> float:
+    """Replay the adapters, the graph and its losses, forward and backward, on real steps."""
+    model, calls = trainer.model, []
+    with model.distiller.register_forward_pre_hook(lambda _, args: calls.append(args)):
+        total = 0.0
+        for _ in range(steps):
+            trainer.run_step()
+            features, sizes, stage, labels, lesson = calls.pop()
+            features = {name: x.detach().requires_grad_() for name, x in features.items()}
+            stage = copy.copy(stage)
+            stage.pooled = stage.pooled.detach().requires_grad_()
+            stage.logits = stage.logits.detach().requires_grad_()
+            start = time.perf_counter()
+            with torch.autocast(model.device.type, torch.bfloat16, stage.pooled.itemsize == 2):
+                losses = model.distiller.forward(features, sizes, stage, labels, lesson)
+            torch.stack(list(losses.values())).sum().backward()
+            total += time.perf_counter() - start
+    return total / steps
+
+
+def config(name: str, dataset: str, scratch: str) -> CfgNode:
+    cfg = read_config(ROOT / "configs" / name)
+    cfg.DATASETS.TRAIN, cfg.DATASETS.TEST, cfg.OUTPUT_DIR = [dataset], [], scratch
+    cfg.MODEL.DEVICE = pick_device(cfg.MODEL.DEVICE)
+    return cfg
+
+
+def measure(dataset: str, steps: int, scratch: str) -> dict[str, Any]:
+    # First, since our set-up tunes the memory allocator for the whole process.
+    cfg = config("Stock-R50-FPN.yaml", dataset, scratch)
+    stock = DefaultTrainer(cfg)
+    load_timm_resnet(stock.model.backbone.bottom_up, "resnet50.a1_in1k")
+    speeds = {"stock": cfg.SOLVER.IMS_PER_BATCH / seconds_a_step(stock, max(steps // 10, 1), 1)}
+    del stock
+
+    for name, folder in (("alone", "baselines"), ("distilled", "graphkd")):
+        cfg = config(f"{folder}/doclaynet_tiny.yaml", dataset, scratch)
+        complete_config(cfg)
+        trainer = Trainer(cfg)
+        seconds = seconds_a_step(trainer, steps, warm_up=10)
+        speeds[name] = cfg.SOLVER.IMS_PER_BATCH / seconds
+    return {
+        "pages_a_second": speeds,
+        "alone_over_stock": speeds["alone"] / speeds["stock"],
+        "graph_share_of_step": graph_seconds(trainer, max(steps // 2, 1)) / seconds,
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dataset", default="doclaynet_sample_train")
+    parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--out", type=Path, default=ROOT / "results/training_speed.json")
+    args = parser.parse_args()
+    graphkd_d2.register()
+    logging.disable(logging.INFO)
+    with tempfile.TemporaryDirectory() as scratch, EventStorage():
+        write_result(
+            args.out, {"dataset": args.dataset, **measure(args.dataset, args.steps, scratch)}
+        )
