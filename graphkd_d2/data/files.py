@@ -9,6 +9,7 @@ from detectron2.structures import BoxMode
 
 from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco
+from read_d2.images import find_image
 from read_d2.layout import Layout
 
 
@@ -41,18 +42,12 @@ def register_file(
         if unknown := sorted(set(used_names.values()) - set(names)):
             raise InputError(f"{file} uses the classes {unknown}, which are not among {names}")
         labels = {label: names.index(name) for label, name in used_names.items()}
-        roots = [image_root] if image_root else [file.parent, file.parent / "images"]
-        return [_record(page, _find_image(page, roots, file), labels) for page in collection.pages]
+        return [
+            _record(page, find_image(file, page.file_name, image_root), labels)
+            for page in collection.pages
+        ]
 
     DatasetCatalog.register(name, load)
-
-
-def _find_image(page: Layout, roots: list[Path], file: Path) -> Path:
-    for root in roots:
-        if (root / page.file_name).is_file():
-            return root / page.file_name
-    where = " or ".join(map(str, roots))
-    raise InputError(f"{file}: the image {page.file_name!r} is not in {where}")
 
 
 def _record(page: Layout, image: Path, labels: dict[int, int]) -> dict[str, Any]:

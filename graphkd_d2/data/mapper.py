@@ -11,9 +11,9 @@ from detectron2.structures import BoxMode
 from torch import Tensor
 
 from graphkd_d2.data.augment import Placement, resize, retone
-from graphkd_d2.inference.pages import open_page, read_page
 from graphkd_d2.modeling.teacher import Teacher, has_teacher
 from read_d2.errors import InputError
+from read_d2.images import open_page, read_page
 
 Record = dict[str, Any]
 # Detectron2's rule for input sizes: this short side, unless the long side would pass this limit.

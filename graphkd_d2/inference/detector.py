@@ -8,8 +8,8 @@ from layoutparser.elements import Layout, Rectangle, TextBlock
 from numpy.typing import NDArray
 from PIL import Image
 
-from graphkd_d2.inference.pages import page_pixels, read_page
 from read_d2.errors import InputError
+from read_d2.images import page_pixels, read_page
 
 # From (H, W, 3) bytes to boxes (n, 4) in the page's pixels, scores (n,) and labels (n,).
 Predictor = Callable[[NDArray[np.uint8]], tuple[np.ndarray, np.ndarray, np.ndarray]]

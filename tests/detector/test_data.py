@@ -16,9 +16,9 @@ from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.data.drawn import CLASSES
 from graphkd_d2.data.mapper import TrainingMapper
 from graphkd_d2.engine.evaluation import build_evaluator
-from graphkd_d2.inference.pages import read_page
 from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco
+from read_d2.images import read_page
 
 
 def edited(pages, folder, edit):

@@ -18,8 +18,8 @@ from graphkd_d2.data.drawn import CLASSES
 from graphkd_d2.data.mapper import EvaluationMapper
 from graphkd_d2.engine.checkpoint import Checkpointer
 from graphkd_d2.engine.export import export_run
-from graphkd_d2.inference.pages import read_page
 from read_d2.errors import InputError
+from read_d2.images import read_page
 
 
 @pytest.fixture

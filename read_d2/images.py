@@ -1,4 +1,4 @@
-"""Opening a page image as the eye would see it."""
+"""Finding a page's image, and opening it as the eye would see it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +9,16 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from read_d2.errors import InputError
+
+
+def find_image(annotations: Path, file_name: str, root: Path | None = None) -> Path:
+    """A page's image: under ``root``, or else beside its annotation file or in ``images/``."""
+    roots = [root] if root else [annotations.parent, annotations.parent / "images"]
+    for folder in roots:
+        if (folder / file_name).is_file():
+            return folder / file_name
+    where = " or ".join(map(str, roots))
+    raise InputError(f"{annotations}: the image {file_name!r} is not in {where}")
 
 
 def read_page(path: str | Path) -> NDArray[np.uint8]:
