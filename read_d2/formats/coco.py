@@ -1,8 +1,10 @@
 """COCO annotation files."""
 
+import gc
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +23,21 @@ def read_coco(path: str | Path) -> Collection:
     Raises:
         InputError: The file is unreadable, or means more than one thing.
     """
+    collecting = gc.isenabled()
+    gc.disable()  # JSON has no cycles, and looking for them takes a quarter of the time.
     try:
-        return _parse(json.loads(Path(path).read_bytes()))
+        with coco_errors(path):
+            return parse_coco(json.loads(Path(path).read_bytes()))
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@contextmanager
+def coco_errors(path: str | Path) -> Iterator[None]:
+    """Turn what goes wrong while a COCO file is read into an InputError that names it."""
+    try:
+        yield
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
@@ -59,7 +74,8 @@ def write_coco(collection: Collection, path: str | Path) -> None:
         file.write(json.dumps(data).encode())
 
 
-def _parse(data: Any) -> Collection:
+def parse_coco(data: Any) -> Collection:
+    """Check and convert a decoded COCO file. Call it under :func:`coco_errors`."""
     for key in ("images", "annotations", "categories"):
         if not isinstance(data, dict) or not isinstance(data.get(key), list):
             raise ValueError(f"not a COCO file: it has no list of {key}")

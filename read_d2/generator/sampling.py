@@ -18,10 +18,12 @@ from read_d2.generator.paper import PaperVAE
 from read_d2.generator.postprocess import tidy
 from read_d2.generator.prior import Prior
 from read_d2.layout import Collection, Layout
+from read_d2.metrics import docsim_matrix
 
 MAX_COUNT = 1_000_000
 """The most pages that one call makes."""
 _BATCH = 2048
+_TRIES = 32  # Decodings for each variation at strength 0.
 _PATIENCE = 4 * _BATCH  # Pages in a row that may be unusable before sampling gives up.
 
 Source = Callable[[int], tuple[np.ndarray, np.ndarray]]
@@ -100,8 +102,11 @@ class Generator:
     ) -> Collection:
         """Draw ``count`` pages like ``page``, whose labels index ``classes``.
 
+        A latent code fixes only the outline of a page, so it is decoded several times for each
+        variation, and the result nearest to the page is kept.
+
         Args:
-            strength: From 0, which decodes the page's own latent code, to 1, which forgets it.
+            strength: From 0, which keeps as near as it can, to 1, which forgets the page.
         """
         check_count(count)
         if not 0 <= strength <= 1:
@@ -120,7 +125,12 @@ class Generator:
             codes = math.sqrt(1 - strength**2) * own + strength * self.prior.sample(size, rng)[0]
             return codes, np.tile((page.width, page.height), (size, 1))
 
-        return Collection(self._collect(source, count, rng, postprocess), self.classes)
+        tries, pages = round(_TRIES ** (1 - strength)), list[Layout]()
+        while missing := min(count - len(pages), _BATCH // tries):
+            drafts = self._collect(source, missing * tries, rng, postprocess)
+            best = docsim_matrix([page], drafts, normalised=True).reshape(missing, tries).argmax(1)
+            pages += [drafts[group * tries + index] for group, index in enumerate(best)]
+        return Collection(pages, self.classes)
 
     def _label(self, name: str) -> int:
         learnt = [c for c, w in zip(self.classes, self.prior.class_weights, strict=True) if w.any()]

@@ -50,14 +50,15 @@ def box_features(pages: Sequence[Layout]) -> Floats:
 
 def box_weights(a: Floats, b: Floats) -> Floats:
     """Return the paper's (n, m) weights between two sets of :func:`box_features`."""
-    rows, columns = np.nonzero(a[LABEL, :, None] == b[LABEL])
+    cells = np.flatnonzero(a[LABEL, :, None] == b[LABEL])
+    rows = cells // b.shape[1]
     first: Floats = np.take(a[:LABEL], rows, axis=1)
-    second: Floats = np.take(b[:LABEL], columns, axis=1)
+    second: Floats = np.take(b[:LABEL], cells - rows * b.shape[1], axis=1)
     dx, dy, dw, dh = np.abs(first[:ROOT_AREA] - second[:ROOT_AREA])
     penalty = np.sqrt(dx * dx + dy * dy) + SHAPE_CONSTANT * (dw + dh)
-    weights = np.zeros((a.shape[1], b.shape[1]))
-    weights[rows, columns] = np.minimum(first[ROOT_AREA], second[ROOT_AREA]) * np.exp2(-penalty)
-    return weights
+    weights = np.zeros(a.shape[1] * b.shape[1])
+    weights[cells] = np.minimum(first[ROOT_AREA], second[ROOT_AREA]) * np.exp2(-penalty)
+    return weights.reshape(a.shape[1], b.shape[1])
 
 
 def matched_weight(weights: Floats) -> float:

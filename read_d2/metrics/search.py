@@ -65,8 +65,10 @@ class PageIndex:
         pages = self._candidates(query, in_class, count_gap)
         divisor = divisors(query, self._counts[pages], self._masses[pages], normalised)
         # No pair weighs more than the smaller sqrt(area), so no class more than the smaller sum.
-        masses = (in_class * query[ROOT_AREA]).sum(1, keepdims=True)
-        bounds = np.minimum(self._class_masses.take(pages, 1), masses).sum(0) / divisor
+        bounds = np.zeros(len(pages))
+        for row in np.flatnonzero(in_class.any(1)):
+            mass = query[ROOT_AREA, in_class[row]].sum()
+            bounds += np.minimum(self._class_masses[row].take(pages), mass) / divisor
         order = np.flatnonzero(bounds > above)
         order = order[np.argsort(-bounds[order])]
         pages, divisor, bounds = pages[order], divisor[order], bounds[order]
