@@ -16,7 +16,12 @@ setup(
     # Detectron2 is left out: its makers publish nothing on PyPI. See docs/install.md.
     extras_require={
         "train": [
+            "font-caladea",
+            "font-roboto",
+            "font-source-sans-pro",
+            "font-source-serif-pro",
             "fvcore",
+            "matplotlib",
             "pycocotools",
             "scikit-learn",
             "timm>=1.0.9",

@@ -8,6 +8,7 @@ import yaml
 from detectron2.config import CfgNode, get_cfg
 
 from read_d2.errors import InputError
+from read_d2.render.settings import RenderSettings
 
 
 def add_graphkd_config(cfg: CfgNode) -> None:
@@ -73,6 +74,26 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.INPUT.TONE_PROBABILITY = 0.5
     # Decoded pages kept in memory by each loading process.
     node.INPUT.CACHE_MB = 2048
+
+    node.SYNTHETIC = CfgNode()
+    # The share of training pages that are freshly painted ones.
+    node.SYNTHETIC.RATIO = 0.0
+    # With a name, COUNT stored pages are also registered as a dataset.
+    node.SYNTHETIC.NAME = ""
+    node.SYNTHETIC.COUNT = 1000
+    node.SYNTHETIC.SEED = 0
+    # A READ generator's name or folder, or "columns" for the probabilistic baseline.
+    node.SYNTHETIC.MODEL = "read_doclaynet_v1"
+    # Pairs of a class name and the share of pages that is sure to hold it.
+    node.SYNTHETIC.WITH_CLASSES = []
+    # The fields of read_d2.render.RenderSettings. Regions are cut from DATASETS.TRAIN.
+    node.SYNTHETIC.SIZE = RenderSettings.size
+    node.SYNTHETIC.REGION_SHARE = RenderSettings.region_share
+    node.SYNTHETIC.SCAN_SHARE = RenderSettings.scan_share
+    node.SYNTHETIC.FONTS = ""
+    node.SYNTHETIC.TEXTS = ""
+    node.SYNTHETIC.PHOTOS = ""
+    node.SYNTHETIC.PAINTERS = []
 
     node.SOLVER = CfgNode()
     # Train in bfloat16 if the device computes in it natively.

@@ -17,7 +17,7 @@ from graphkd_d2.engine.scoring import score_detector
 from graphkd_d2.inference.drawing import draw_blocks
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = "drawn_pages_val"
+PAGES = "read_doclaynet_val"
 
 
 def main() -> None:

@@ -1,8 +1,8 @@
 # The tiny student on built-in pages: a few minutes on two cores, with no data of your own.
 _BASE_: doclaynet_tiny.yaml
 DATASETS:
-  TRAIN: [drawn_pages_train]
-  TEST: [drawn_pages_val]
+  TRAIN: [read_doclaynet_train]
+  TEST: [read_doclaynet_val]
 SOLVER:
   MAX_ITER: 300
   WARMUP_ITERS: 30

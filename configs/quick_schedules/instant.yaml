@@ -1,7 +1,7 @@
 # A few steps on small pages, with nothing downloaded: checks an installation, learns nothing.
 _BASE_: ../graphkd/synthetic_tiny.yaml
 DATASETS:
-  TRAIN: [drawn_pages_val]
+  TRAIN: [read_doclaynet_val]
 INPUT:
   MIN_SIZE_TRAIN: [128]
   MIN_SIZE_TEST: 128

@@ -4,15 +4,18 @@ import argparse
 import json
 from pathlib import Path
 
+from graphkd_d2.cli import render
+
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    summary = "learn, sample and compare page layouts"
+    summary = "learn, sample, compare and paint page layouts"
     parser = commands.add_parser("layouts", help=summary, description=summary)
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     for name, summary, add_arguments, run in (
         ("train", "learn the layouts of annotated pages", _train_arguments, _train),
         ("sample", "write new layouts as a COCO file", _sample_arguments, _sample),
         ("score", "compare generated layouts with real ones", _score_arguments, _score),
+        ("render", "paint new layouts into a COCO folder", render.add_arguments, render.run),
     ):
         action = actions.add_parser(name, help=summary, description=summary)
         add_arguments(action)

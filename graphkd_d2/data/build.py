@@ -14,6 +14,7 @@ from detectron2.data import (
 
 from graphkd_d2.data.files import register_file
 from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper, check_page
+from graphkd_d2.data.synthetic import MixingMapper
 from read_d2.errors import InputError
 
 
@@ -52,7 +53,10 @@ def _register_path(name: str, classes: Sequence[str]) -> None:
 
 
 def build_train_loader(cfg: CfgNode) -> Iterable[Any]:
-    return build_detection_train_loader(cfg, mapper=TrainingMapper(cfg))
+    mapper = TrainingMapper(cfg)
+    if cfg.GRAPHKD.SYNTHETIC.RATIO:
+        return build_detection_train_loader(cfg, mapper=MixingMapper.from_config(cfg, mapper))
+    return build_detection_train_loader(cfg, mapper=mapper)
 
 
 def build_test_loader(cfg: CfgNode, dataset_name: str) -> Iterable[Any]:

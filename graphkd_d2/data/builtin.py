@@ -1,13 +1,17 @@
-"""The datasets that have names: public ones under ``$DETECTRON2_DATASETS``, and drawn pages."""
+"""The datasets that have names: public ones under ``$DETECTRON2_DATASETS``, and painted pages."""
 
 import os
-from functools import partial
 from pathlib import Path
 
-from graphkd_d2.data.drawn import CLASSES as DOCLAYNET_CLASSES
-from graphkd_d2.data.drawn import cached_pages
-from graphkd_d2.data.files import register_file
+from detectron2.data import MetadataCatalog
 
+from graphkd_d2.data.files import register_file
+from read_d2.catalog import register_read_dataset
+
+DOCLAYNET_CLASSES = (
+    "Caption", "Footnote", "Formula", "List-item", "Page-footer", "Page-header", "Picture",
+    "Section-header", "Table", "Text", "Title",
+)  # fmt: skip
 DOCLAYNET_TEXT = tuple(c for c in DOCLAYNET_CLASSES if c not in ("Formula", "Picture", "Table"))
 PUBLAYNET_CLASSES = ("text", "title", "list", "table", "figure")
 HJDATASET_TEXT = ("Title Region", "Text Region", "Title", "Subtitle")
@@ -48,6 +52,9 @@ def register_builtin() -> None:
     for split in ("train", "dev"):
         file = root / "doclaynet" / f"{split}.json"
         register_file(f"doclaynet_sample_{split}", file, None, DOCLAYNET_CLASSES, DOCLAYNET_TEXT)
-    for split, count, seed in (("train", 400, 0), ("val", 50, 1)):
-        pages = partial(cached_pages, count, seed)
-        register_file(f"drawn_pages_{split}", pages, None, DOCLAYNET_CLASSES, DOCLAYNET_TEXT)
+    for split, count, seed in (("train", 1000, 0), ("val", 100, 1)):
+        name = f"read_doclaynet_{split}"
+        register_read_dataset(name, "read_doclaynet_v1", count, seed)
+        MetadataCatalog.get(name).set(
+            thing_classes=list(DOCLAYNET_CLASSES), text_classes=list(DOCLAYNET_TEXT)
+        )

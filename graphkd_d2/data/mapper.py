@@ -7,15 +7,14 @@ import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.data import detection_utils
 from detectron2.data import transforms as T
-from detectron2.structures import BoxMode
 from torch import Tensor
 
 from graphkd_d2.data.augment import Placement, resize, retone
 from graphkd_d2.modeling.teacher import Teacher, has_teacher
 from read_d2.errors import InputError
 from read_d2.images import open_page, read_page
+from read_d2.records import Record, record_layout
 
-Record = dict[str, Any]
 # Detectron2's rule for input sizes: this short side, unless the long side would pass this limit.
 SizeRule = tuple[int, int]
 
@@ -120,12 +119,17 @@ class TrainingMapper:
         }
 
     def __call__(self, record: Record) -> Record:
-        image, (height, width) = self._page(record)
+        return self.augment(*self._page(record), record)
+
+    def augment(self, image: Tensor, size: tuple[int, int], record: Record) -> Record:
+        """The model's input from (3, h, w) bytes, whose record is for a page of ``size``."""
+        height, width = size
         blocks = [
             dict(block) for block in record.get("annotations", []) if not block.get("iscrowd")
         ]
-        boxes = [BoxMode.convert(b["bbox"], b["bbox_mode"], BoxMode.XYXY_ABS) for b in blocks]
-        unit_boxes = (np.reshape(boxes, (-1, 4)) / (width, height, width, height)).clip(0, 1)
+        unit_boxes = record_layout({**record, "width": width, "height": height}).unit_boxes.clip(
+            0, 1
+        )
         placement = Placement.draw(unit_boxes, *self.jitter)
         canvas = input_size(height, width, self.sizes[np.random.randint(len(self.sizes))])
 

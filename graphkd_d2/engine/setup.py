@@ -10,6 +10,7 @@ from detectron2.data import MetadataCatalog
 
 from graphkd_d2 import zoo
 from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.data.synthetic import real_training_sets, register_declared_set
 from graphkd_d2.modeling.weights import read_checkpoint, stored_classes
 from read_d2.errors import InputError
 
@@ -30,11 +31,14 @@ def complete_config(cfg: CfgNode, *, training: bool = True) -> None:
     train, test = list(cfg.DATASETS.TRAIN), list(cfg.DATASETS.TEST)
     if not (train if training else test):
         raise InputError(f"DATASETS.{'TRAIN' if training else 'TEST'} names no dataset")
+    if cfg.GRAPHKD.SYNTHETIC.NAME in (train + test if training else test):
+        prepare_datasets(real_training_sets(cfg))
+        register_declared_set(cfg)
     if training:
         classes = prepare_datasets(train + test)
     else:
         classes = stored_classes(weights, checkpoint) or cfg.GRAPHKD.CLASS_NAMES
-        classes = prepare_datasets(test, classes or prepare_datasets(train))
+        classes = prepare_datasets(test, classes or prepare_datasets(real_training_sets(cfg)))
     cfg.GRAPHKD.CLASS_NAMES = classes
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(classes)
     for name in test:

@@ -1,5 +1,6 @@
 """The trainer of teachers, baselines and students."""
 
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,14 @@ from detectron2.engine import DefaultTrainer, SimpleTrainer, TrainerBase, hooks
 from detectron2.evaluation import DatasetEvaluator
 from detectron2.modeling import GeneralizedRCNN, build_model
 from detectron2.utils import comm
+from detectron2.utils.env import seed_all_rng
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from graphkd_d2.data import build as data
 from graphkd_d2.engine import evaluation, optimizer
 from graphkd_d2.engine.average import WeightAverage
-from graphkd_d2.engine.checkpoint import Checkpointer
+from graphkd_d2.engine.checkpoint import Checkpointer, last_checkpoint
 from read_d2.errors import InputError
 
 
@@ -86,6 +88,9 @@ class Trainer(DefaultTrainer):
 
     @classmethod
     def build_train_loader(cls, cfg: CfgNode) -> Any:
+        if cfg.SEED >= 0 and (last := last_checkpoint(cfg.OUTPUT_DIR)):
+            # A resumed run would otherwise be shown its first pages again.
+            seed_all_rng(zlib.crc32(f"{cfg.SEED} {comm.get_rank()} {last.name}".encode()))
         return data.build_train_loader(cfg)
 
     @classmethod

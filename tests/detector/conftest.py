@@ -1,11 +1,10 @@
 import pytest
 from detectron2.data import DatasetCatalog
 from detectron2.utils.env import seed_all_rng
-from support import small_config, train
+from support import small_config, train, write_pages
 
 import graphkd_d2
 from graphkd_d2.data.build import prepare_datasets
-from graphkd_d2.data.drawn import write_pages
 from graphkd_d2.engine.export import export_run
 
 graphkd_d2.register()
@@ -18,8 +17,8 @@ def _seeded():
 
 @pytest.fixture(scope="session")
 def pages(tmp_path_factory):
-    """The annotation file of a few drawn pages."""
-    return write_pages(tmp_path_factory.mktemp("pages"), count=4, seed=0)
+    """The annotation file of a few painted pages."""
+    return write_pages(tmp_path_factory.mktemp("pages"))
 
 
 @pytest.fixture(scope="session")

@@ -4,17 +4,24 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import detectron2
+import numpy as np
 from detectron2.data import DatasetCatalog
 from detectron2.modeling import build_model
 from detectron2.utils.events import EventStorage
 
 from graphkd_d2.config import read_config
+from graphkd_d2.data.builtin import DOCLAYNET_CLASSES as CLASSES
 from graphkd_d2.data.mapper import TrainingMapper
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
+from read_d2.formats.coco import write_coco
+from read_d2.layout import Collection, Layout
+from read_d2.render.renderer import Renderer
+from read_d2.render.settings import RenderSettings
 
 ROOT = Path(__file__).resolve().parents[2]
 OUR_SCRIPT = ROOT / "tools/train_net.py"
@@ -26,6 +33,30 @@ STOCK_CASCADE = {
     "MODEL.ROI_HEADS.NAME": "CascadeROIHeads",
     "MODEL.ROI_BOX_CASCADE_HEAD.IOUS": [0.5, 0.6, 0.7],
 }
+
+
+BLOCKS = [
+    ("Title", 100, 60, 520, 100),
+    ("Text", 60, 130, 560, 260),
+    ("Picture", 60, 290, 300, 480),
+    ("Table", 330, 290, 560, 480),
+    ("Section-header", 60, 510, 300, 535),
+    ("Text", 60, 560, 560, 720),
+]
+
+
+def write_pages(folder):
+    """Four 620 x 800 pages of one layout, and their annotation file."""
+    labels = np.array([CLASSES.index(block[0]) for block in BLOCKS])
+    layout = Layout(np.array([block[1:] for block in BLOCKS], float), labels, 620, 800)
+    renderer, pages = Renderer(CLASSES, RenderSettings(size=800, scan_share=0)), []
+    (folder / "images").mkdir()
+    for number in range(4):
+        image, painted = renderer.render(layout, number)
+        image.save(folder / f"images/{number}.png")
+        pages.append(replace(painted, file_name=f"{number}.png"))
+    write_coco(Collection(pages, CLASSES), folder / "annotations.json")
+    return folder / "annotations.json"
 
 
 def settings(pages, folder, changes=None):

@@ -9,11 +9,10 @@ import torch
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import Boxes, BoxMode, Instances
 from PIL import Image
-from support import small_config
+from support import CLASSES, small_config
 
 from graphkd_d2.data import builtin, files, sample
 from graphkd_d2.data.build import prepare_datasets
-from graphkd_d2.data.drawn import CLASSES
 from graphkd_d2.data.mapper import TrainingMapper
 from graphkd_d2.engine.evaluation import build_evaluator
 from read_d2.errors import InputError

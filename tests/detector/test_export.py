@@ -10,11 +10,10 @@ import numpy as np
 import pytest
 import torch
 from detectron2.modeling import build_model
-from support import INSTANT, STOCK, as_rows, small_config, train
+from support import CLASSES, INSTANT, STOCK, as_rows, small_config, train
 
 import graphkd_d2
 from graphkd_d2.cli import main
-from graphkd_d2.data.drawn import CLASSES
 from graphkd_d2.data.mapper import EvaluationMapper
 from graphkd_d2.engine.checkpoint import Checkpointer
 from graphkd_d2.engine.export import export_run

@@ -5,6 +5,7 @@ import torch
 from detectron2.modeling import build_model
 from detectron2.utils.events import EventStorage
 from support import (
+    CLASSES,
     GRAPH_LOSSES,
     INSTANT,
     STOCK,
@@ -15,7 +16,6 @@ from support import (
     train,
 )
 
-from graphkd_d2.data.drawn import CLASSES
 from read_d2.errors import InputError
 
 ALL_LOSSES = GRAPH_LOSSES | {"loss_kd_feature"}

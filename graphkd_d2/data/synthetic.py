@@ -1,0 +1,116 @@
+"""``GRAPHKD.SYNTHETIC``: a stored set of painted pages, or fresh ones mixed into training."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from PIL import Image
+
+from graphkd_d2.data.mapper import TrainingMapper
+from read_d2.catalog import register_read_dataset
+from read_d2.errors import InputError
+from read_d2.layout import Collection, Layout
+from read_d2.records import Record, page_record, record_layout
+from read_d2.render.regions import RealPages
+from read_d2.render.settings import RenderSettings
+
+
+def real_training_sets(cfg: CfgNode) -> list[str]:
+    return [name for name in cfg.DATASETS.TRAIN if name != cfg.GRAPHKD.SYNTHETIC.NAME]
+
+
+def register_declared_set(cfg: CfgNode) -> None:
+    """Register the set that the config names. Its real training sets must be prepared."""
+    node = cfg.GRAPHKD.SYNTHETIC
+    if MetadataCatalog.get(node.NAME).get("declared_by_config"):
+        DatasetCatalog.remove(node.NAME)
+        MetadataCatalog.remove(node.NAME)
+    register_read_dataset(
+        node.NAME,
+        node.MODEL,
+        node.COUNT,
+        node.SEED,
+        settings=_settings(node),
+        regions=_real_pages(cfg),
+        with_classes=_pairs(node, "WITH_CLASSES"),
+    )
+    MetadataCatalog.get(node.NAME).declared_by_config = True
+
+
+class MixingMapper:
+    """Maps a real record, or with a set probability a freshly painted page in its place."""
+
+    def __init__(
+        self, mapper: TrainingMapper, pages: Any, ratio: float, classes: list[str]
+    ) -> None:
+        """
+        Args:
+            pages: A ``read_d2.synthetic.SyntheticPages``.
+            classes: The data's, to which the generator's are matched by name.
+        """
+        if not 0 <= ratio <= 1:
+            raise InputError(f"GRAPHKD.SYNTHETIC.RATIO must be from 0 to 1, not {ratio}")
+        if unknown := [name for name in pages.classes if name not in classes]:
+            raise InputError(
+                f"the layout generator has the classes {unknown}, which the data lacks: train "
+                "one with `graphkd layouts train`, and name it in GRAPHKD.SYNTHETIC.MODEL"
+            )
+        self.mapper, self.pages, self.ratio = mapper, pages, ratio
+        self.labels = dict(enumerate(map(classes.index, pages.classes)))
+        self._stream: Iterator[tuple[Image.Image, Layout]] | None = None
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, mapper: TrainingMapper) -> "MixingMapper":
+        from read_d2.synthetic import SyntheticPages  # matplotlib, which other runs do without
+
+        node = cfg.GRAPHKD.SYNTHETIC
+        shares = _pairs(node, "WITH_CLASSES")
+        pages = SyntheticPages(node.MODEL, _settings(node), _real_pages(cfg), shares)
+        return cls(mapper, pages, node.RATIO, list(cfg.GRAPHKD.CLASS_NAMES))
+
+    def __call__(self, record: Record) -> Record:
+        if np.random.uniform() >= self.ratio:
+            return self.mapper(record)
+        if self._stream is None:
+            # Seeded in the loading process, so that each has pages of its own; and above the
+            # small seeds of stored sets, which may be the test set.
+            self._stream = self.pages.stream(int(np.random.randint(2**20, 2**31)))
+        image, layout = next(self._stream)
+        pixels = torch.from_numpy(np.array(image)).permute(2, 0, 1)
+        pixels = pixels if self.mapper.image_format == "RGB" else pixels.flip(0)
+        painted = page_record(layout, "a painted page", self.labels)
+        return self.mapper.augment(pixels, (image.height, image.width), painted)
+
+
+def _pairs(node: CfgNode, key: str) -> dict[str, Any]:
+    try:
+        return dict(node[key])
+    except (TypeError, ValueError):
+        raise InputError(f"GRAPHKD.SYNTHETIC.{key} is a list of [class name, value]") from None
+
+
+def _settings(node: CfgNode) -> RenderSettings:
+    fonts, texts, photos = (Path(x) if x else None for x in (node.FONTS, node.TEXTS, node.PHOTOS))
+    return RenderSettings(
+        node.SIZE,
+        node.REGION_SHARE,
+        node.SCAN_SHARE,
+        fonts,
+        texts,
+        photos,
+        _pairs(node, "PAINTERS"),
+    )
+
+
+def _real_pages(cfg: CfgNode) -> RealPages | None:
+    names = real_training_sets(cfg)
+    if not names:
+        return None
+    records = [record for name in names for record in DatasetCatalog.get(name)]
+    classes = tuple(MetadataCatalog.get(names[0]).thing_classes)
+    images = [Path(record["file_name"]) for record in records]
+    return RealPages(Collection(list(map(record_layout, records)), classes), images)

@@ -1,0 +1,63 @@
+"""Painted pages in Detectron2's ``DatasetCatalog``."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data.datasets import load_coco_json
+
+from read_d2.errors import InputError
+from read_d2.render.regions import RealPages
+from read_d2.render.settings import RenderSettings
+
+
+def register_read_dataset(
+    name: str,
+    model: str | Path | None = None,
+    count: int = 1000,
+    seed: int = 0,
+    *,
+    settings: RenderSettings | None = None,
+    regions: str | Path | RealPages | None = None,
+    with_classes: Mapping[str, float] | None = None,
+) -> None:
+    """Register pages that are painted, into the user's cache, when they are first asked for.
+
+    Args:
+        model: A generator's name or folder; by default ``read_doclaynet_v1``.
+        regions: The annotation file of training pages to cut regions from.
+        with_classes: For each class name, a share of the pages that is sure to hold it.
+    """
+    if name in DatasetCatalog:
+        raise InputError(f"a dataset named {name!r} is already registered")
+
+    @cache
+    def paint() -> Path:
+        from read_d2.page_store import cached_set
+        from read_d2.synthetic import SyntheticPages
+
+        real = RealPages.read(regions) if isinstance(regions, str | Path) else regions
+        pages = SyntheticPages(model, settings, real, with_classes)
+        MetadataCatalog.get(name).set(
+            thing_classes=list(pages.classes),
+            thing_dataset_id_to_contiguous_id={i + 1: i for i in range(len(pages.classes))},
+        )
+        return cached_set(pages, count, seed)
+
+    def load() -> list[dict[str, Any]]:
+        return load_coco_json(str(paint()), str(paint().parent), name)
+
+    DatasetCatalog.register(name, load)
+    MetadataCatalog.get(name).set(evaluator_type="coco", json_file=_LazyPath(paint))
+
+
+class _LazyPath:
+    """A path that is made when it is opened: ``COCOEvaluator`` may come before the records."""
+
+    def __init__(self, make: Callable[[], Path]) -> None:
+        self.make = make
+
+    def __fspath__(self) -> str:
+        return str(self.make())

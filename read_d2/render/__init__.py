@@ -1,0 +1,1 @@
+"""Painting layouts into pages, with exact boxes and polygons."""

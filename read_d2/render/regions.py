@@ -1,0 +1,135 @@
+"""Regions cut from the user's own pages, for any class list and script."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageChops, ImageDraw
+
+from read_d2.errors import InputError
+from read_d2.formats.coco import read_coco
+from read_d2.images import find_image, read_page
+from read_d2.layout import Collection, Layout
+from read_d2.render.style import Colour
+
+MAX_PAGES = 1500  # more are sampled, to bound the memory
+_SCALES, _STRETCH, _CANDIDATES = (0.75, 1.2), 1.1, 4
+
+
+@dataclass(frozen=True, eq=False)
+class RealPages:
+    """Labelled training pages, with the image of each."""
+
+    collection: Collection
+    images: list[Path]
+
+    @classmethod
+    def read(cls, annotations: str | Path) -> "RealPages":
+        collection = read_coco(annotations)
+        return cls(
+            collection, [find_image(Path(annotations), p.file_name) for p in collection.pages]
+        )
+
+
+class Patch(NamedTuple):
+    """A painted region, and its outline as (n, 2) points in its own pixels."""
+
+    image: Image.Image
+    outline: NDArray[np.float64] | None = None  # None for the whole rectangle
+
+
+class RegionBank:
+    """Cuts every region once, at the scale of the painted pages and on white paper."""
+
+    def __init__(self, pages: RealPages, classes: Sequence[str], size: int) -> None:
+        self.pages, self.classes, self.size = pages, classes, size
+
+    @cached_property
+    def _stock(self) -> dict[str, tuple[list[Patch], NDArray[np.float64]]]:
+        pages, cut = self.pages.collection.pages, defaultdict(list)
+        for index in sorted(Random(0).sample(range(len(pages)), min(len(pages), MAX_PAGES))):
+            for label, patch in _cut(pages[index], self.pages.images[index], self.size):
+                cut[self.pages.collection.classes[label]].append(patch)
+        return {k: (v, np.array([patch.image.size for patch in v], float)) for k, v in cut.items()}
+
+    def fit(
+        self, label: int, width: int, height: int, paper: Colour, rng: Random, strict: bool
+    ) -> Patch | None:
+        """One of the regions of a class that best fill a box, without visible distortion.
+
+        Args:
+            strict: Give none rather than one that must shrink much, or leaves half of it empty.
+        """
+        if self.classes[label] not in self._stock:
+            return None
+        patches, sizes = self._stock[self.classes[label]]
+        scales = (width, height) / sizes
+        scales = np.minimum(scales, np.minimum(scales.min(axis=1) * _STRETCH, _SCALES[1])[:, None])
+        filled = (scales * sizes).prod(axis=1) / (width * height)
+        cost = np.abs(np.log(scales)).sum(axis=1) - np.log(filled)
+        if strict:
+            cost[(scales.min(axis=1) < _SCALES[0]) | (filled < 0.5)] = np.inf
+        best = [
+            i for i in np.argsort(cost, kind="stable")[:_CANDIDATES] if cost[i] < cost.min() + 0.5
+        ]
+        if not best:
+            return None
+        choice = rng.choice(best)
+        source, outline = patches[choice]
+        new_width, new_height = (scales[choice] * sizes[choice]).round().clip(min=1).astype(int)
+        image = source.resize((new_width, new_height), Image.Resampling.BICUBIC).convert("RGB")
+        if paper != (255, 255, 255):
+            image = ImageChops.multiply(image, Image.new("RGB", image.size, paper))
+        return Patch(image, None if outline is None else outline * image.size / sizes[choice])
+
+
+def _cut(page: Layout, file: Path, size: int) -> list[tuple[int, Patch]]:
+    image = Image.fromarray(read_page(file))
+    if image.size != (round(page.width), round(page.height)):
+        raise InputError(
+            f"{file} is {image.size}, but its labels are for {page.width} x {page.height}"
+        )
+    scale = size / max(image.size)
+    image = image.resize((max(round(image.width * scale), 1), max(round(image.height * scale), 1)))
+    paper = np.median(np.asarray(image)[::8, ::8].reshape(-1, 3), axis=0)
+    if 150 < paper.min() < 250:  # dark pages keep their colour
+        image = image.point(
+            (np.arange(256) * 255 / paper[:, None]).clip(0, 255).astype(int).ravel().tolist()
+        )
+    boxes = (page.boxes * scale).round().clip(0, image.size * 2).astype(int)
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    patches = []
+    for index, box in enumerate(boxes):
+        if (box[2:] - box[:2]).min() < 3 or (page.crowd is not None and page.crowd[index]):
+            continue
+        crop, outline = image.crop(tuple(box.tolist())), _outline(page, index, scale, box)
+        if np.ptp(np.asarray(crop.convert("L"))) < 40:  # labelled, but nothing to see
+            continue
+        if outline is None:
+            # Another block inside this one would be painted without its label.
+            shared = np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])
+            if (np.delete(shared.clip(min=0).prod(axis=1) - 0.3 * areas, index) > 0).any():
+                continue
+        else:
+            mask = Image.new("1", crop.size)
+            ImageDraw.Draw(mask).polygon(outline.ravel().tolist(), 1)
+            crop = Image.composite(crop, Image.new("RGB", crop.size, "white"), mask)
+        is_grey = np.ptp(np.asarray(crop)[::3, ::3], axis=2).max() < 12
+        patches.append(
+            (int(page.labels[index]), Patch(crop.convert("L") if is_grey else crop, outline))
+        )
+    return patches
+
+
+def _outline(page: Layout, index: int, scale: float, box: NDArray) -> NDArray[np.float64] | None:
+    """A region's one polygon inside its box, unless that is the box itself."""
+    polygons = page.segmentations[index] if page.segmentations else None
+    if not isinstance(polygons, list) or len(polygons) != 1 or len(polygons[0]) <= 8:
+        return None
+    return (np.reshape(polygons[0], (-1, 2)) * scale - box[:2]).clip(0, box[2:] - box[:2])

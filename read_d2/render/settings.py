@@ -1,0 +1,38 @@
+"""What a user can choose about painted pages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from read_d2.errors import InputError
+
+SIZE_RANGE = (128, 4096)
+
+
+@dataclass(frozen=True)
+class RenderSettings:
+    """How pages are painted.
+
+    Attributes:
+        size: The long side, in pixels.
+        region_share: The share of pages made of real regions, where real pages are given.
+        scan_share: The share of pages that look scanned.
+        fonts, texts, photos: Folders to use in place of the built-in material.
+        painters: For a class name, the kind of region to draw, where the name does not say.
+    """
+
+    size: int = 1025
+    region_share: float = 0.5
+    scan_share: float = 0.2
+    fonts: Path | None = None
+    texts: Path | None = None
+    photos: Path | None = None
+    painters: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        low, high = SIZE_RANGE
+        if not low <= self.size <= high:
+            raise InputError(f"the page size must be from {low} to {high}, not {self.size}")
+        for name in ("region_share", "scan_share"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise InputError(f"{name} must be from 0 to 1, not {getattr(self, name)}")

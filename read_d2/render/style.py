@@ -1,0 +1,80 @@
+"""The look that all regions of one page share."""
+
+import colorsys
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from read_d2.render.materials import Family, Materials
+
+Colour = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Style:
+    """Sizes are in pixels, and ``leading`` in ems."""
+
+    body: Family
+    heading_font: Path
+    caption_font: Path
+    size: int
+    leading: float
+    align: str
+    indent: int
+    paper: Colour
+    ink: Colour
+    accent: Colour
+    heading_ink: Colour
+    heading_case: str
+    numbered_headings: bool
+    bullet: str
+    table_rules: str
+    table_fill: str
+    padding: int
+
+    @classmethod
+    def draw(cls, rng: Random, materials: Materials, size: int) -> "Style":
+        """A style around a given size of body type."""
+        body = rng.choice(materials.families)
+        display = body if rng.random() < 0.65 else rng.choice(materials.families)
+        accent = colour(
+            rng.choice([0.58, 0.62, rng.random()]), rng.uniform(0.5, 1), rng.uniform(0.35, 0.75)
+        )
+        paper, grey = (255, 255, 255), rng.choice([0, 0, 0, 30, 60])
+        if rng.random() < 0.08:
+            paper = colour(rng.random(), rng.uniform(0, 0.12), rng.uniform(0.92, 1))
+        ink = (grey, grey, grey)
+        return cls(
+            body=body,
+            heading_font=rng.choices(display, [0.2, 9, 0.8])[0],
+            caption_font=rng.choices(body, [3, 1, 1])[0],
+            size=size,
+            leading=rng.triangular(1.1, 1.7, 1.2),
+            align=rng.choice(["left", "justify"]),
+            indent=rng.choice([0, 0, 0, 2 * size]),
+            paper=paper,
+            ink=ink,
+            accent=accent,
+            heading_ink=accent if rng.random() < 0.35 else ink,
+            heading_case=rng.choice(["upper", "title", "title", "plain"]),
+            numbered_headings=rng.random() < 0.4,
+            bullet=rng.choice(
+                ["dot", "dot", "dot", "square", "dash", "{n}.", "({a})", "[{n}]", "{a})"]
+            ),
+            table_rules=rng.choice(["grid", "grid", "rows", "few", "few", "none"]),
+            table_fill=rng.choice(["none", "none", "none", "head", "stripes", "column"]),
+            padding=rng.choice([0, 0, 1]),
+        )
+
+    def tint(self, strength: float) -> Colour:
+        """The accent, faded towards the paper."""
+        red, green, blue = (
+            round(paper + (accent - paper) * strength)
+            for paper, accent in zip(self.paper, self.accent, strict=True)
+        )
+        return red, green, blue
+
+
+def colour(hue: float, saturation: float, value: float) -> Colour:
+    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, saturation, value))
+    return red, green, blue

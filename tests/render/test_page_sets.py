@@ -1,0 +1,127 @@
+"""Painted pages as folders and as registered datasets."""
+
+import uuid
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from detectron2.config import get_cfg
+from detectron2.data import DatasetCatalog, DatasetMapper, MetadataCatalog
+from detectron2.evaluation import COCOEvaluator
+from detectron2.structures import Instances
+from detectron2.utils.visualizer import Visualizer
+from PIL import Image
+
+import read_d2
+from graphkd_d2.cli import main
+from read_d2 import page_store, synthetic
+from read_d2.formats.coco import read_coco
+from read_d2.render.regions import RealPages
+from read_d2.render.settings import RenderSettings
+from read_d2.synthetic import SyntheticPages
+
+SMALL = RenderSettings(size=256)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    """An empty cache, and chunks of three pages."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for module in (synthetic, page_store):
+        monkeypatch.setattr(module, "CHUNK", 3)
+    return tmp_path / "cache"
+
+
+def contents(folder):
+    return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
+
+
+def render(out, *flags):
+    return main(["layouts", "render", "--out", str(out), "--size", "256", *map(str, flags)])
+
+
+def test_the_command_writes_the_same_folder_with_any_number_of_workers(tmp_path, capsys):
+    for workers in (1, 2):
+        assert render(tmp_path / str(workers), "--count", 7, "--workers", workers) == 0
+    assert contents(tmp_path / "1") == contents(tmp_path / "2")
+    pages = read_coco(tmp_path / "1/annotations.json").pages
+    assert len(pages) == 7 and sum(map(len, pages)) > 20
+    for page in pages:
+        assert Image.open(tmp_path / "1/images" / page.file_name).size == (page.width, page.height)
+    assert render(tmp_path / "1", "--count", 1) == 1
+    assert "already exists" in capsys.readouterr().err
+
+    real = tmp_path / "1/annotations.json"
+    assert render(tmp_path / "3", "--count", 2, "--model", "columns", "--regions", real) == 0
+    assert all(map(len, read_coco(tmp_path / "3/annotations.json").pages))
+
+
+def test_a_registered_set_is_lazy_and_serves_detectron2s_own_tools(cache):
+    name = uuid.uuid4().hex
+    read_d2.register_read_dataset(name, count=4, seed=5, settings=SMALL)
+    assert not cache.exists()
+    evaluator = COCOEvaluator(name)
+    evaluator.reset()
+    records = DatasetCatalog.get(name)
+    cfg = get_cfg()
+    cfg.INPUT.MIN_SIZE_TRAIN, cfg.INPUT.RANDOM_FLIP, cfg.MODEL.MASK_ON = (0,), "none", True
+    for record in records:
+        truth = DatasetMapper(cfg, True)(record)["instances"]
+        assert len(truth.gt_masks) == len(record["annotations"])
+        found = Instances(
+            truth.image_size, pred_boxes=truth.gt_boxes, pred_classes=truth.gt_classes
+        )
+        found.scores = truth.gt_classes * 0 + 1.0
+        evaluator.process([record], [{"instances": found}])
+    assert len(records) == 4
+    assert evaluator.evaluate()["bbox"]["AP"] == pytest.approx(100)
+    pixels = np.asarray(Image.open(records[0]["file_name"]))
+    drawn = Visualizer(pixels, MetadataCatalog.get(name)).draw_dataset_dict(records[0]).get_image()
+    assert not np.array_equal(drawn, pixels)
+
+
+def test_the_key_follows_all_that_shapes_a_page(tmp_path):
+    render(tmp_path / "real", "--count", 2)
+    real = RealPages.read(tmp_path / "real/annotations.json")
+
+    def key(seed=0, settings=SMALL, **options):
+        return SyntheticPages(settings=settings, **options).fingerprint(seed)
+
+    keys = [key(), key(1), key(settings=replace(SMALL, scan_share=1)), key(real=real)]
+    keys += [key(with_classes={"Title": 0.5}), key(model="columns", real=real)]
+    real.collection.pages[0].boxes[0, 0] += 1
+    keys.append(key(real=real))
+    real.images[0].write_bytes(real.images[1].read_bytes())
+    keys.append(key(real=real))
+    assert len(set(keys)) == len(keys) and key() == keys[0]
+
+
+def test_an_interrupted_cache_is_finished_not_repainted(monkeypatch):
+    pages = SyntheticPages(settings=SMALL)
+    paint, painted = pages.renderer.render, []
+
+    def failing_once(layout, seed):
+        painted.append(seed)
+        if len(painted) == 5:
+            raise KeyboardInterrupt
+        return paint(layout, seed)
+
+    monkeypatch.setattr(pages.renderer, "render", failing_once)
+    with pytest.raises(KeyboardInterrupt):
+        page_store.cached_set(pages, 6, 0)
+    file = page_store.cached_set(pages, 6, 0)
+    assert len(painted) == 5 + 3
+    assert all((file.parent / page.file_name).is_file() for page in read_coco(file).pages)
+
+
+def test_a_chunk_that_another_filler_finishes_first_is_kept(monkeypatch):
+    slow, quick = SyntheticPages(settings=SMALL), SyntheticPages(settings=SMALL)
+    paint, seen = slow.renderer.render, []
+
+    def overtaken(layout, seed):
+        if not seen:
+            seen.append(contents(page_store.cached_set(quick, 3, 0).parent))
+        return paint(layout, seed)
+
+    monkeypatch.setattr(slow.renderer, "render", overtaken)
+    assert contents(page_store.cached_set(slow, 3, 0).parent) == seen[0]
