@@ -127,6 +127,7 @@ def timing(args: argparse.Namespace) -> Figures:
         "pairs_that_the_loop_matches": matched,
         "loop_microseconds_per_matched_pair": 1e6 * figures["loop_seconds"] / matched,
         "speedup": figures["loop_seconds"] / figures["command_seconds"],
+        "speedup_in_cpu_time": figures["loop_cpu_seconds"] / figures["command_cpu_seconds"],
         "speedup_over_matching_all_pairs_estimated": (
             figures["loop_seconds"] * pairs / matched / figures["command_seconds"]
         ),
