@@ -12,7 +12,17 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["graphkd_d2*", "read_d2*"]),
     package_data={"graphkd_d2": ["zoo/models/*/*", "data/*.txt"], "read_d2": ["zoo/*/*"]},
-    install_requires=["layoutparser>=0.3.4", "numpy", "pillow", "pyyaml", "scipy", "tqdm"],
+    install_requires=[
+        "layoutparser>=0.3.4",
+        "lxml",
+        "numpy",
+        "onnxruntime>=1.17",
+        "pillow>=10.1",
+        "pypdfium2>=5",
+        "pyyaml",
+        "scipy",
+        "tqdm",
+    ],
     # Detectron2 is left out: its makers publish nothing on PyPI. See docs/install.md.
     extras_require={
         "train": [
@@ -22,6 +32,7 @@ setup(
             "font-source-serif-pro",
             "fvcore",
             "matplotlib",
+            "onnx",
             "pycocotools",
             "scikit-learn",
             "timm>=1.0.9",

@@ -8,31 +8,37 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphkd_d2.zoo import find_model
+from read_d2.errors import InputError
 
 if TYPE_CHECKING:
     from graphkd_d2.inference.detector import Detector
 
-__all__ = ["label_map", "load", "register", "setup_environment"]
+__all__ = ["find_model", "label_map", "load", "register", "setup_environment"]
 
 
 def load(
-    model: str | Path, backend: str | None = None, score_threshold: float | None = None
+    model: str | Path,
+    backend: str | None = None,
+    score_threshold: float | None = None,
+    *,
+    threads: int | None = None,
+    tidy: bool = True,
 ) -> "Detector":
     """Open a zoo name or an exported folder, ready to ``detect``.
 
     Args:
-        backend: "torch" is the only one.
-        score_threshold: By default, the one that the model was exported with.
+        backend: "onnx" or "torch"; by default, the fastest that is installed.
+        score_threshold: By default, the one chosen on the model's validation pages.
+        threads: For ONNX Runtime and for batches; by default, all cores.
+        tidy: Remove duplicate and swallowed blocks, and sort into reading order, not by score.
     """
     from graphkd_d2.inference.detector import Detector
+    from graphkd_d2.loading import default_threads, open_backend
 
-    folder = find_model(model)
-    if backend not in (None, "torch"):
-        raise ValueError(f"unknown backend {backend!r}: use 'torch'")
-    register()
-    from graphkd_d2.engine.predictor import TorchPredictor
-
-    return Detector(TorchPredictor(folder, score_threshold), folder.classes)
+    if threads is not None and threads < 1:
+        raise InputError(f"the number of threads must be at least 1, not {threads}")
+    folder, threads = find_model(model), threads or default_threads()
+    return Detector(open_backend(folder, backend), threads, folder.settings, score_threshold, tidy)
 
 
 def label_map(model: str | Path) -> dict[int, str]:

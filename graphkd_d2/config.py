@@ -16,6 +16,8 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node = cfg.GRAPHKD = CfgNode()
     # Filled in from the training data.
     node.CLASS_NAMES = []
+    # Also filled in: pairs of an outer and an inner class whose blocks nest in the labels.
+    node.NESTED_CLASSES = []
     # Loading a .pkl file runs whatever code it holds.
     node.ALLOW_PICKLE = False
 
@@ -29,6 +31,8 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.HEADS = CfgNode()
     # The graph layer before the classifier (end of section 3.5).
     node.HEADS.GCN = False
+    # At inference, PageProposer passes on only cells that score above this.
+    node.HEADS.PROPOSAL_THRESHOLD = 0.1
 
     node.TEACHER = CfgNode()
     # A zoo name or an exported folder; or else CONFIG and WEIGHTS. With neither, no distillation.
@@ -144,7 +148,7 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.add_constructor(
-    "tag:yaml.org,2002:python/tuple", lambda it, node: it.construct_sequence(node)
+    "tag:yaml.org,2002:python/tuple", _Loader.yaml_constructors[_Loader.DEFAULT_SEQUENCE_TAG]
 )
 
 

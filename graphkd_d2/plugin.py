@@ -10,7 +10,7 @@ from iopath.common.file_io import PathHandler
 
 from graphkd_d2 import zoo
 from graphkd_d2.config import add_graphkd_config
-from graphkd_d2.data.builtin import register_builtin
+from graphkd_d2.data.builtin import register_painted_sets, register_public_sets
 
 LP_DATASET = "GraphKD"
 
@@ -21,7 +21,8 @@ def register() -> None:
     for module in ("proposer", "rcnn"):
         importlib.import_module(f"graphkd_d2.modeling.{module}")
     add_graphkd_config(defaults._C)
-    register_builtin()
+    register_public_sets()
+    register_painted_sets()
     PathManager.set_logging(False)  # iopath's telemetry prints a traceback on first use
     _register_with_layoutparser()
 
@@ -37,7 +38,7 @@ class _ZooHandler(PathHandler):
     def _get_local_path(self, path: str, force: bool = False, **kwargs: Any) -> str:
         name, _, part = path.removeprefix(self.PREFIX).rpartition("/")
         folder = zoo.find_model(name)
-        return str(folder.config if part == "config" else folder.verified_weights())
+        return str(folder.config if part == "config" else folder.verified())
 
 
 def _register_with_layoutparser() -> None:

@@ -10,6 +10,10 @@ from PIL import Image, ImageOps
 
 from read_d2.errors import InputError
 
+MAX_PIXELS = 80_000_000
+"""A3 at 600 dpi has 70 million."""
+_PHOTOMETRIC = 262
+
 
 def find_image(annotations: Path, file_name: str, root: Path | None = None) -> Path:
     """A page's image: under ``root``, or else beside its annotation file or in ``images/``."""
@@ -24,7 +28,7 @@ def find_image(annotations: Path, file_name: str, root: Path | None = None) -> P
 def read_page(path: str | Path) -> NDArray[np.uint8]:
     """Decode an image file into (H, W, 3) RGB."""
     with open_page(path) as image:
-        return page_pixels(image)
+        return np.array(visible(image))
 
 
 @contextmanager
@@ -32,19 +36,38 @@ def open_page(path: str | Path) -> Iterator[Image.Image]:
     """Read an image file's header. Errors, those of decoding inside too, name the file."""
     try:
         with Image.open(path) as image:
+            _require_size(image)
             yield image
-    except (OSError, Image.DecompressionBombError, InputError) as error:
+    except (
+        OSError,
+        EOFError,
+        SyntaxError,
+        TypeError,
+        ValueError,
+        Image.DecompressionBombError,
+    ) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def page_pixels(image: Image.Image) -> NDArray[np.uint8]:
-    """(H, W, 3) RGB: upright, in 8 bits, and with white paper behind any transparency."""
+def visible(image: Image.Image) -> Image.Image:
+    """The page in RGB: upright, in 8 bits, and with white paper behind any transparency."""
+    _require_size(image)
+    white_is_zero = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        # Pillow turns 8-bit TIFFs that store white as 0 the right way round, but not these.
+        grey = (np.asarray(image) >> 8).astype(np.uint8)
+        image = Image.fromarray(~grey if white_is_zero else grey)
     elif image.mode in ("I", "F"):
         raise InputError("32-bit pixels do not say which value is white: use 8 or 16 bits")
     if image.has_transparency_data:
         paper = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(paper, image.convert("RGBA"))
-    return np.array(image.convert("RGB"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _require_size(image: Image.Image) -> None:
+    if not 0 < image.width * image.height <= MAX_PIXELS:
+        raise InputError(
+            f"a page has 1 to {MAX_PIXELS:,} pixels, not {image.width} x {image.height}"
+        )

@@ -13,7 +13,7 @@ from PIL import Image
 
 import graphkd_d2
 from graphkd_d2.engine.export import export_run
-from graphkd_d2.engine.scoring import score_detector
+from graphkd_d2.engine.scoring import score_detector, through_layoutparser
 from graphkd_d2.inference.drawing import draw_blocks
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -41,15 +41,17 @@ def main() -> None:
     export_run(run, folder)
     names = graphkd_d2.label_map(folder)
     model = layoutparser.Detectron2LayoutModel(
-        str(folder / "config.yaml"), str(folder / "model.pth"), label_map=names
+        str(folder / "config.yaml"),
+        str(folder / "model.pth"),
+        extra_config=["MODEL.ROI_HEADS.SCORE_THRESH_TEST", 0.01],
     )
-    scores = score_detector(model.detect, PAGES)["bbox"]
+    scores = score_detector(through_layoutparser(model), PAGES)["bbox"]
     print(
         f"Through LayoutParser, on unseen pages: AP {scores['AP']:.1f}, AP50 {scores['AP50']:.1f}"
     )
 
     page = Image.open(DatasetCatalog.get(PAGES)[0]["file_name"])
-    blocks = layoutparser.Layout([block for block in model.detect(page) if block.score >= 0.4])
+    blocks = graphkd_d2.load(folder).find(page)
     draw_blocks(page, blocks, list(names.values())).save(args.out / "page.png")
     print(f"Model: {folder}\nPicture: {args.out / 'page.png'}")
 

@@ -1,38 +1,38 @@
 #!/usr/bin/env python
-"""Score and time a zoo model through plain LayoutParser, into results/<name>.json."""
+"""Score a zoo model through each of its interfaces, into results/<name>.json."""
 
 import argparse
-import statistics
-import time
 from typing import Any
 
 import layoutparser
-import numpy as np
 from reporting import ROOT, write_result
 
 import graphkd_d2
-from graphkd_d2.engine.scoring import score_detector
+from graphkd_d2.engine.scoring import score_detector, through_layoutparser
+from graphkd_d2.zoo.folder import ONNX
 
-DATASET = "doclaynet_sample_dev"
+DATASET, LOW = "doclaynet_sample_dev", 0.01
 
 
-def score(name: str, overrides: list[Any]) -> dict[str, Any]:
-    model = layoutparser.Detectron2LayoutModel(
-        f"lp://GraphKD/{name}/config", label_map=graphkd_d2.label_map(name), extra_config=overrides
-    )
-    seconds = []
-
-    def timed(page: np.ndarray) -> Any:
-        start = time.perf_counter()
-        blocks = model.detect(page)
-        seconds.append(time.perf_counter() - start)
-        return blocks
-
+def score(name: str) -> dict[str, Any]:
+    folder, config = graphkd_d2.find_model(name), f"lp://GraphKD/{name}/config"
+    low = ["MODEL.ROI_HEADS.SCORE_THRESH_TEST", LOW]
+    plain = layoutparser.Detectron2LayoutModel(config, extra_config=low)
+    routes = {
+        "layoutparser": through_layoutparser(plain),
+        "torch": graphkd_d2.load(name, "torch", LOW).find,
+        "default_threshold": graphkd_d2.load(name).find,
+    }
+    if ONNX in folder.checksums:
+        routes["onnx"] = graphkd_d2.load(name, "onnx", LOW).find
+        routes["layoutparser_default_threshold"] = through_layoutparser(
+            layoutparser.Detectron2LayoutModel(config)
+        )
     return {
-        **score_detector(timed, DATASET),
-        "threshold": model.cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST,
-        "median_ms": 1000 * statistics.median(seconds),
-        "parameters": sum(parameter.numel() for parameter in model.model.model.parameters()),
+        "dataset": DATASET,
+        "sha256": folder.checksums,
+        "parameters": sum(parameter.numel() for parameter in plain.model.model.parameters()),
+        **{route: score_detector(find, DATASET) for route, find in routes.items()},
     }
 
 
@@ -41,10 +41,4 @@ if __name__ == "__main__":
     parser.add_argument("name")
     name = parser.parse_args().name
     graphkd_d2.register()
-    figures = {
-        "dataset": DATASET,
-        "sha256": graphkd_d2.find_model(name).checksums["model.pth"],
-        "ranked": score(name, ["MODEL.ROI_HEADS.SCORE_THRESH_TEST", 0.01]),
-        "default": score(name, []),
-    }
-    write_result(ROOT / f"results/{name}.json", figures)
+    write_result(ROOT / f"results/{name}.json", score(name))

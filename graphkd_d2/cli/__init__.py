@@ -7,7 +7,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from graphkd_d2.cli import export, layouts
+from graphkd_d2.cli import detect, export, layouts
 from read_d2.errors import InputError
 
 
@@ -15,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return the exit status."""
     parser = argparse.ArgumentParser(prog="graphkd", description="Small, fast layout detectors.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (export, layouts):
+    for module in (detect, export, layouts):
         module.add_parser(commands)
     args = parser.parse_args(argv)
     try:
@@ -23,4 +23,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         print(f"graphkd: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 130
     return 0

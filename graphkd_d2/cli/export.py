@@ -23,8 +23,9 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         "--score-threshold",
         metavar="T",
         type=float,
-        help="the model's default threshold (default: the run's MODEL.ROI_HEADS.SCORE_THRESH_TEST)",
+        help="the model's default threshold (default: the one with the best F1 in validation)",
     )
+    parser.add_argument("--no-onnx", action="store_true", help="leave out the ONNX file")
     parser.set_defaults(run=_run)
 
 
@@ -32,5 +33,7 @@ def _run(args: argparse.Namespace) -> None:
     graphkd_d2.register()
     from graphkd_d2.engine.export import export_run
 
-    checkpoint = export_run(args.run_dir, args.out, args.checkpoint, args.score_threshold)
+    checkpoint = export_run(
+        args.run_dir, args.out, args.checkpoint, args.score_threshold, not args.no_onnx
+    )
     print(f"Exported {checkpoint} to {args.out}")

@@ -21,8 +21,8 @@ def datasets_root() -> Path:
     return Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser()
 
 
-def register_builtin() -> None:
-    """Register the names. No file is opened until its dataset is used."""
+def register_public_sets() -> None:
+    """Register the official layouts and our sample. No file is opened until its dataset is used."""
     root = datasets_root()
     for split in ("train", "val"):
         folder = root / "publaynet"
@@ -52,6 +52,10 @@ def register_builtin() -> None:
     for split in ("train", "dev"):
         file = root / "doclaynet" / f"{split}.json"
         register_file(f"doclaynet_sample_{split}", file, None, DOCLAYNET_CLASSES, DOCLAYNET_TEXT)
+
+
+def register_painted_sets() -> None:
+    """Register pages from the zoo's generator, which are painted when they are first used."""
     for split, count, seed in (("train", 1000, 0), ("val", 100, 1)):
         name = f"read_doclaynet_{split}"
         register_read_dataset(name, "read_doclaynet_v1", count, seed)

@@ -10,21 +10,11 @@ from detectron2.data import transforms as T
 from torch import Tensor
 
 from graphkd_d2.data.augment import Placement, resize, retone
+from graphkd_d2.inference.sizes import SizeRule, input_size
 from graphkd_d2.modeling.teacher import Teacher, has_teacher
 from read_d2.errors import InputError
 from read_d2.images import open_page, read_page
 from read_d2.records import Record, record_layout
-
-# Detectron2's rule for input sizes: this short side, unless the long side would pass this limit.
-SizeRule = tuple[int, int]
-
-
-def input_size(height: int, width: int, rule: SizeRule) -> tuple[int, int]:
-    """The height and width at which a page is shown to a model."""
-    if rule[0] == 0:
-        return height, width
-    scale = min(rule[0] / min(height, width), rule[1] / max(height, width))
-    return max(int(height * scale + 0.5), 1), max(int(width * scale + 0.5), 1)
 
 
 def record_pixels(record: Record, image_format: str) -> np.ndarray:

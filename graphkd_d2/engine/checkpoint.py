@@ -59,13 +59,13 @@ class Checkpointer(DetectionCheckpointer):
             with atomic_write(Path(self.save_dir, POINTER)) as file:
                 file.write(f"{name}.pth".encode())
 
-    def save_if_best(self, score: float, iteration: int) -> None:
+    def save_if_best(self, score: float, **facts: float) -> None:
         """Keep the model's weights as they are now, unless the best on disk scored as well."""
         if not self.save_to_disk or math.isnan(score):
             return
         best = Path(self.save_dir, BEST)
         if not best.exists() or score > read_checkpoint(best).get("score", -math.inf):
-            self._write(BEST, {"score": float(score), "iteration": iteration})
+            self._write(BEST, {"score": float(score), **facts})
 
     def resume_or_load(self, path: str, *, resume: bool = True) -> dict[str, Any]:
         self._resuming = resume and self.has_checkpoint()

@@ -1,4 +1,4 @@
-"""COCO AP and DocSim on a registered dataset."""
+"""COCO AP, DocSim and F1 on a registered dataset."""
 
 import json
 import tempfile
@@ -10,6 +10,7 @@ from detectron2.data.datasets.coco import convert_to_coco_dict
 from detectron2.evaluation import DatasetEvaluator, DatasetEvaluators
 from detectron2.evaluation.coco_evaluation import COCOEvaluator
 
+from graphkd_d2.engine.threshold import F1Evaluator
 from read_d2.evaluator import DocSimEvaluator
 
 # Results on a page of 150 blocks could not pass AP 66 under COCO's limit of 100.
@@ -17,9 +18,10 @@ MAX_DETECTIONS = 1000
 
 
 def build_evaluator(dataset_name: str, output_dir: str | None = None) -> DatasetEvaluator:
-    """Score predictions against the dataset's records, with AP and DocSim."""
+    """Score predictions against the dataset's records, with AP, DocSim and F1."""
+    docsim = DocSimEvaluator(dataset_name, output_dir)
     return DatasetEvaluators(
-        [coco_evaluator(dataset_name, output_dir), DocSimEvaluator(dataset_name, output_dir)]
+        [coco_evaluator(dataset_name, output_dir), docsim, F1Evaluator(dataset_name)]
     )
 
 

@@ -1,6 +1,7 @@
 """From a training run to the exported folder."""
 
 import json
+import logging
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,20 +14,33 @@ from torch import Tensor, nn
 
 from graphkd_d2.config import default_config
 from graphkd_d2.engine.checkpoint import chosen_checkpoint
-from graphkd_d2.engine.predictor import checked_threshold
+from graphkd_d2.engine.onnx_export import NotTraceable, to_onnx
 from graphkd_d2.modeling.backbone import TimmPyramid
+from graphkd_d2.modeling.deployed import Deployed
+from graphkd_d2.modeling.proposer import PageProposer
 from graphkd_d2.modeling.rcnn import GraphKDRCNN, symmetric
 from graphkd_d2.modeling.roi_heads import PageROIHeads
 from graphkd_d2.modeling.teacher import remove_teacher
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_config
-from graphkd_d2.zoo.folder import CONFIG, WEIGHTS, write_manifest
+from graphkd_d2.zoo.folder import CONFIG, ONNX, WEIGHTS, Settings, checked_threshold, write_manifest
 from read_d2.errors import InputError
+
+DEFAULT_THRESHOLD = 0.35
+"""For checkpoints that were never evaluated."""
 
 
 def export_run(
-    run_dir: Path, out: Path, checkpoint: Path | None = None, score_threshold: float | None = None
+    run_dir: Path,
+    out: Path,
+    checkpoint: Path | None = None,
+    score_threshold: float | None = None,
+    onnx: bool = True,
 ) -> Path:
-    """Write a run's detector alone to the folder ``out``, and return the checkpoint used."""
+    """Write a run's detector alone to the folder ``out``, and return the checkpoint used.
+
+    Args:
+        score_threshold: By default, the one that gave the checkpoint its best F1.
+    """
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists: export to a new or empty folder")
     checkpoint = checkpoint or chosen_checkpoint(run_dir)
@@ -34,8 +48,9 @@ def export_run(
     cfg = stored_config(state)
     if cfg is None or GraphKDRCNN.__name__ != cfg.MODEL.META_ARCHITECTURE:
         raise InputError(f"{checkpoint} is not from a run with META_ARCHITECTURE GraphKDRCNN")
-    if score_threshold is not None:
-        cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = checked_threshold(score_threshold)
+    if score_threshold is None:
+        score_threshold = state.get("score_threshold", DEFAULT_THRESHOLD)
+    cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = checked_threshold(score_threshold)
     remove_teacher(cfg)
     cfg.MODEL.DEVICE, cfg.MODEL.WEIGHTS = "cpu", WEIGHTS
     model = build_model(cfg)
@@ -50,9 +65,27 @@ def export_run(
         torch.save({"model": weights}, folder / WEIGHTS)
         text = yaml.safe_dump(_inference_config(cfg, model), default_flow_style=None)
         (folder / CONFIG).write_text(text, encoding="utf-8")
-        write_manifest(folder, cfg.GRAPHKD.CLASS_NAMES)
+        if onnx:
+            try:
+                (folder / ONNX).write_bytes(to_onnx(Deployed(model)))
+            except NotTraceable as error:
+                logging.getLogger(__name__).warning(
+                    f"{out} will run in torch alone, not in ONNX Runtime: {error}"
+                )
+        write_manifest(folder, _settings(cfg))
         folder.replace(out)
     return checkpoint
+
+
+def _settings(cfg: CfgNode) -> Settings:
+    return Settings(
+        classes=tuple(cfg.GRAPHKD.CLASS_NAMES),
+        size=(cfg.INPUT.MIN_SIZE_TEST, cfg.INPUT.MAX_SIZE_TEST),
+        score_threshold=cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST,
+        nms=cfg.MODEL.ROI_HEADS.NMS_THRESH_TEST,
+        max_blocks=cfg.TEST.DETECTIONS_PER_IMAGE,
+        nested=tuple(map(tuple, cfg.GRAPHKD.NESTED_CLASSES)),
+    )
 
 
 @torch.no_grad()
@@ -89,7 +122,9 @@ def _inference_config(cfg: CfgNode, model: GraphKDRCNN) -> dict[str, Any]:
     # Without our parts there are none of our keys, and the folder loads without the plugin.
     if isinstance(model.backbone, TimmPyramid):
         config["GRAPHKD"] = {"BACKBONE": {"TIMM_NAME": cfg.GRAPHKD.BACKBONE.TIMM_NAME}}
-    if isinstance(model.roi_heads, PageROIHeads):
+    if isinstance(model.roi_heads, PageROIHeads) or isinstance(
+        model.proposal_generator, PageProposer
+    ):
         config.setdefault("GRAPHKD", {})["HEADS"] = cfg.GRAPHKD.HEADS
     return json.loads(json.dumps(config))  # to plain dictionaries and lists
 

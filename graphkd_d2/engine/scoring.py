@@ -7,28 +7,36 @@ from typing import Any
 
 import numpy as np
 import torch
-from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data import DatasetCatalog
 from detectron2.structures import Boxes, Instances
+from PIL import Image
 
 from graphkd_d2.data.mapper import record_pixels
 from graphkd_d2.engine.evaluation import build_evaluator
+from graphkd_d2.inference.boxes import Blocks
 
 
-def score_detector(detect: Callable[[np.ndarray], Any], dataset_name: str) -> dict[str, Any]:
-    """AP and DocSim of a function from RGB pages to LayoutParser blocks with class names."""
-    records = DatasetCatalog.get(dataset_name)
-    classes = MetadataCatalog.get(dataset_name).thing_classes
+def score_detector(find: Callable[[Image.Image], Blocks], dataset_name: str) -> dict[str, Any]:
+    """AP, DocSim and F1 of a function from pages to blocks with the dataset's labels."""
     evaluator = build_evaluator(dataset_name)
     evaluator.reset()
-    for record in records:
+    for record in DatasetCatalog.get(dataset_name):
         pixels = record_pixels(record, "RGB")
-        blocks = detect(pixels)
+        boxes, scores, labels = map(torch.tensor, find(Image.fromarray(pixels)))
         found = Instances(
-            pixels.shape[:2],
-            pred_boxes=Boxes(torch.tensor([block.coordinates for block in blocks])),
-            scores=torch.tensor([block.score for block in blocks]),
-            pred_classes=torch.tensor([classes.index(block.type) for block in blocks]).long(),
+            pixels.shape[:2], pred_boxes=Boxes(boxes), scores=scores, pred_classes=labels
         )
         evaluator.process([record], [{"instances": found}])
     with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints its tables
         return dict(evaluator.evaluate())
+
+
+def through_layoutparser(model: Any) -> Callable[[Image.Image], Blocks]:
+    """A ``Detectron2LayoutModel`` that has no label map, as :func:`score_detector` wants it."""
+
+    def find(page: Image.Image) -> Blocks:
+        rows = [(*block.coordinates, block.score, block.type) for block in model.detect(page)]
+        table = np.reshape(rows, (-1, 6))
+        return Blocks(table[:, :4], table[:, 4], table[:, 5].astype(np.int64))
+
+    return find

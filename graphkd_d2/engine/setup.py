@@ -10,6 +10,7 @@ from detectron2.data import MetadataCatalog
 
 from graphkd_d2 import zoo
 from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.data.nesting import nested_classes
 from graphkd_d2.data.synthetic import real_training_sets, register_declared_set
 from graphkd_d2.modeling.weights import read_checkpoint, stored_classes
 from read_d2.errors import InputError
@@ -24,7 +25,7 @@ def complete_config(cfg: CfgNode, *, training: bool = True) -> None:
     cfg.MODEL.DEVICE = pick_device(cfg.MODEL.DEVICE)
     weights = cfg.MODEL.WEIGHTS
     if weights and (weights in zoo.names() or Path(weights).is_dir()):
-        cfg.MODEL.WEIGHTS = weights = str(zoo.find_model(weights).verified_weights())
+        cfg.MODEL.WEIGHTS = weights = str(zoo.find_model(weights).verified())
     # Read here, so that a missing file or a pickle is refused before the stock loader meets it.
     checkpoint = read_checkpoint(weights, cfg.GRAPHKD.ALLOW_PICKLE) if weights else {}
 
@@ -36,6 +37,7 @@ def complete_config(cfg: CfgNode, *, training: bool = True) -> None:
         register_declared_set(cfg)
     if training:
         classes = prepare_datasets(train + test)
+        cfg.GRAPHKD.NESTED_CLASSES = nested_classes(train, classes)
     else:
         classes = stored_classes(weights, checkpoint) or cfg.GRAPHKD.CLASS_NAMES
         classes = prepare_datasets(test, classes or prepare_datasets(real_training_sets(cfg)))

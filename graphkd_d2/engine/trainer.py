@@ -75,7 +75,11 @@ class Trainer(DefaultTrainer):
             if names and comm.is_main_process():
                 first = self.results[names[0]] if len(names) > 1 else self.results
                 score = first.get("bbox", {}).get("AP", float("nan"))
-                self.checkpointer.save_if_best(score, min(self.iter, self.max_iter - 1))
+                self.checkpointer.save_if_best(
+                    score,
+                    iteration=min(self.iter, self.max_iter - 1),
+                    score_threshold=first["f1"]["threshold"],
+                )
         return self.results
 
     @classmethod

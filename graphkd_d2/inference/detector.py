@@ -1,37 +1,106 @@
-"""From a page to LayoutParser's blocks."""
+"""From a page to its blocks, the same way around either backend."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from layoutparser.elements import Layout, Rectangle, TextBlock
 from numpy.typing import NDArray
 from PIL import Image
 
+from graphkd_d2.inference.batch import PageResult, detect_sources
+from graphkd_d2.inference.boxes import Blocks
+from graphkd_d2.inference.order import class_ranks, reading_order
+from graphkd_d2.inference.sizes import input_size
+from graphkd_d2.inference.sources import list_files, single_page, sources_of
+from graphkd_d2.inference.tidy import select, tidy
+from graphkd_d2.zoo.folder import Settings, checked_threshold
 from read_d2.errors import InputError
-from read_d2.images import page_pixels, read_page
+from read_d2.images import visible
 
-# From (H, W, 3) bytes to boxes (n, 4) in the page's pixels, scores (n,) and labels (n,).
-Predictor = Callable[[NDArray[np.uint8]], tuple[np.ndarray, np.ndarray, np.ndarray]]
+if TYPE_CHECKING:
+    from layoutparser.elements import Layout
+
+# From (H, W, 3) bytes to boxes (R, 1 or K, 4) and class scores (R, K).
+Backend = Callable[[NDArray[np.uint8]], tuple[NDArray, NDArray]]
+Page = str | Path | Image.Image | np.ndarray
+_BLANK_CONTRAST = 16
 
 
 class Detector:
     """A loaded model. Get one from :func:`graphkd_d2.load`."""
 
-    def __init__(self, predictor: Predictor, classes: Sequence[str]) -> None:
-        self.predictor, self.classes = predictor, tuple(classes)
+    def __init__(
+        self,
+        backend: Callable[[int], Backend],
+        threads: int,
+        settings: Settings,
+        score_threshold: float | None = None,
+        tidy: bool = True,
+    ) -> None:
+        """
+        Args:
+            backend: Gives the backend that uses so many threads for one page.
+        """
+        self.backend, self.threads, self.settings, self.tidy = backend, threads, settings, tidy
+        self.classes = settings.classes
+        wanted = settings.score_threshold if score_threshold is None else score_threshold
+        self.score_threshold = checked_threshold(wanted)
+        self._ranks = class_ranks(self.classes)
+        self._nested = [(self.classes.index(a), self.classes.index(b)) for a, b in settings.nested]
 
-    def detect(self, image: str | Path | Image.Image | np.ndarray) -> Layout:
-        """Find the blocks of a file, a PIL image, or an RGB, BGR or grey array; best first."""
-        if isinstance(image, np.ndarray):
-            if image.dtype.kind not in "ub":
-                raise InputError(f"an array of {image.dtype} has no fixed white: pass uint8")
-            image = Image.fromarray(image)
-        pixels = page_pixels(image) if isinstance(image, Image.Image) else read_page(image)
-        boxes, scores, labels = (part.tolist() for part in self.predictor(pixels))
+    def detect(self, image: Page) -> "Layout":
+        """The blocks of a one-page file, a PIL image, or an RGB, BGR or grey array."""
+        from layoutparser.elements import Layout, Rectangle, TextBlock  # loads OpenCV
+
+        found = zip(*(part.tolist() for part in self.find(image)), strict=True)
         return Layout(
             [
-                TextBlock(Rectangle(*box), type=self.classes[label], score=score)
-                for box, score, label in zip(boxes, scores, labels, strict=True)
+                TextBlock(Rectangle(*box), id=number, type=self.classes[label], score=score)
+                for number, (box, score, label) in enumerate(found)
             ]
         )
+
+    def detect_all(self, inputs: str | Path | Iterable[str | Path]) -> Iterator[PageResult]:
+        """Every page of some files and folders, in order, on all cores.
+
+        A page or file that cannot be read comes with its ``error`` set, and the others go on.
+        """
+        files = list_files([inputs] if isinstance(inputs, str | Path) else inputs)
+        return detect_sources(self.find, sources_of(files), self.threads)
+
+    def find(self, image: Page, threads: int | None = None) -> Blocks:
+        """As :meth:`detect`, but as arrays, and without LayoutParser."""
+        page, settings = _as_image(image), self.settings
+        height, width = input_size(page.height, page.width, settings.size)
+        pixels = np.asarray(page.resize((width, height), Image.Resampling.BILINEAR))
+        if _is_blank(pixels):
+            return Blocks(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64))
+        boxes, scores = self.backend(threads or self.threads)(pixels)
+        found = select(boxes, scores, self.score_threshold, settings.nms, settings.max_blocks)
+        scale = [page.width / width, page.height / height] * 2
+        found = found._replace(boxes=(found.boxes * scale).clip(0, page.size * 2))
+        if not self.tidy:
+            return found
+        found = tidy(found, settings.score_threshold, self._nested)
+        found = found.take(found.scores > self.score_threshold)
+        return found.take(reading_order(found, self._ranks))
+
+
+def _as_image(page: Page) -> Image.Image:
+    if isinstance(page, np.ndarray):
+        page = page[:, :, 0] if page.ndim == 3 and page.shape[2] == 1 else page
+        usable = (np.uint8, np.uint16, np.bool_) if page.ndim == 2 else (np.uint8, np.uint16)
+        if page.dtype not in usable or page.ndim not in (2, 3) or page.shape[2:] > (4,):
+            raise InputError(
+                f"a page is (H, W) or (H, W, channels) of uint8 or uint16, not {page.shape} of "
+                f"{page.dtype}"
+            )
+        page = Image.fromarray((page >> 8).astype(np.uint8) if page.itemsize == 2 else page)
+    return visible(page) if isinstance(page, Image.Image) else single_page(Path(page))
+
+
+def _is_blank(pixels: NDArray[np.uint8]) -> bool:
+    rows = pixels.reshape(len(pixels), -1)  # first down the columns, which is ten times as quick
+    high, low = rows.max(axis=0).reshape(-1, 3), rows.min(axis=0).reshape(-1, 3)
+    return bool((high.max(axis=0) - low.min(axis=0)).max() < _BLANK_CONTRAST)

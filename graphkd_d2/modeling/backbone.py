@@ -33,22 +33,31 @@ class TimmPyramid(Backbone):
     """
 
     @configurable
-    def __init__(self, *, body: nn.Module, body_channels: list[int], channels: int) -> None:
+    def __init__(
+        self, *, body: nn.Module, body_channels: list[int], resizes: bool, channels: int
+    ) -> None:
         """
         Args:
             body: Returns four (N, C, H, W) maps, fine to coarse, of ``body_channels`` channels.
+            resizes: Whether those maps must be resized to the levels.
         """
         super().__init__()
         self.body = body
-        self.channels = channels
+        self.channels, self.resizes = channels, resizes
         self.lateral = nn.ModuleList(conv_norm(width, channels, 1) for width in body_channels)
         self.fuse = nn.ModuleList([nn.Identity()])
         self.fuse.extend(conv_norm(channels, channels, 3, nn.ReLU(True)) for _ in range(3))
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def from_config(cls, cfg: CfgNode, input_shape: ShapeSpec) -> dict[str, object]:
-        body, channels = _feature_network(cfg.GRAPHKD.BACKBONE.TIMM_NAME, wants_imagenet(cfg))
-        return {"body": body, "body_channels": channels, "channels": cfg.MODEL.FPN.OUT_CHANNELS}
+        body = _feature_network(cfg.GRAPHKD.BACKBONE.TIMM_NAME, wants_imagenet(cfg))
+        return {
+            "body": body,
+            "body_channels": body.feature_info.channels(),
+            "resizes": body.feature_info.reduction() != list(STRIDES.values()),
+            "channels": cfg.MODEL.FPN.OUT_CHANNELS,
+        }
 
     @property
     def size_divisibility(self) -> int:
@@ -62,11 +71,11 @@ class TimmPyramid(Backbone):
         levels, above = {}, None
         for index, (name, stride) in reversed(list(enumerate(STRIDES.items()))):
             x = self.lateral[index](maps[index])
-            size = (images.shape[2] // stride, images.shape[3] // stride)
-            if x.shape[2:] != size:
+            if self.resizes:
+                size = (images.shape[2] // stride, images.shape[3] // stride)
                 x = F.interpolate(x, size, mode="bilinear")
             if above is not None:
-                x = x + F.interpolate(above, size, mode="nearest")
+                x = x + F.interpolate(above, scale_factor=2.0, mode="nearest")
             above = levels[name] = self.fuse[index](x)
         return levels
 
@@ -102,7 +111,7 @@ def load_timm_resnet(resnet: nn.Module, name: str) -> None:
     resnet.load_state_dict({key: weights[key] for key in wanted})
 
 
-def _feature_network(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]:
+def _feature_network(name: str, pretrained: bool) -> Any:
     with torch.device("meta"):
         probe = _create(name, pretrained=False, features_only=True)
     if getattr(probe, "output_fmt", "NCHW") != "NCHW":
@@ -119,7 +128,7 @@ def _feature_network(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]
         raise InputError(f"timm's {name} lacks four maps at strides 4 to 32, or four ViT blocks")
     body = _create(name, pretrained, features_only=True, out_indices=indices, **options)
     speed_up_depthwise(body)
-    return body, body.feature_info.channels()
+    return body
 
 
 def _create(name: str, pretrained: bool, **options: Any) -> Any:

@@ -20,6 +20,7 @@ class FirstStage:
     boxes: list[Boxes] = field(init=False)
     pooled: Tensor = field(init=False)  # (R, C, h, w)
     logits: Tensor = field(init=False)  # (R, K + 1)
+    deltas: Tensor = field(init=False)
 
 
 def pooled_level(heads: ROIHeads) -> str:
@@ -38,13 +39,13 @@ def watch_first_stage(heads: ROIHeads) -> Iterator[FirstStage]:
         if not hasattr(stage, "pooled"):
             stage.boxes, stage.pooled = args[1], output
 
-    def keep_logits(module: nn.Module, args: tuple, output: tuple[Tensor, Tensor]) -> None:
-        stage.logits = output[0]
+    def keep_outputs(module: nn.Module, args: tuple, output: tuple[Tensor, Tensor]) -> None:
+        stage.logits, stage.deltas = output
 
     pooler = heads.pooler if isinstance(heads, Res5ROIHeads) else heads.box_pooler
     cascade = isinstance(heads, CascadeROIHeads)
     predictor = heads.box_predictor[0] if cascade else heads.box_predictor
-    with pooler.register_forward_hook(keep_pooled), predictor.register_forward_hook(keep_logits):
+    with pooler.register_forward_hook(keep_pooled), predictor.register_forward_hook(keep_outputs):
         yield stage
 
 

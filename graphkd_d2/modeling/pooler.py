@@ -14,6 +14,15 @@ def side_steps(boxes: Tensor) -> Tensor:
     return (boxes[:, 2:] - boxes[:, :2]).clamp(min=1).sqrt()
 
 
+def page_extent(size: tuple[int, int] | Tensor, like: Tensor) -> Tensor:
+    """Width, height, width, height. While a model is traced, image sizes are tensors."""
+    return (size if isinstance(size, Tensor) else torch.tensor(size)).to(like).flip(0).repeat(2)
+
+
+def clip_to_page(boxes: Tensor, size: tuple[int, int] | Tensor) -> Tensor:
+    return boxes.relu().minimum(page_extent(size, boxes))
+
+
 class SidePooler(nn.Module):
     """A 7x7 grid on one fine map: three samples around each side, and one in the middle.
 
@@ -32,30 +41,35 @@ class SidePooler(nn.Module):
         (level,) = features
         _, channels, height, width = level.shape
         boxes = torch.cat([page.tensor for page in box_lists])
-        first = [boxes.new_full((len(b),), i, dtype=torch.long) for i, b in enumerate(box_lists)]
+        pages = [torch.full_like(b.tensor[:, 0], i).long() for i, b in enumerate(box_lists)]
 
         along = boxes.new_tensor([0, 0, 0, 0.5, 1, 1, 1])
         around = boxes.new_tensor([-1, 0, 1, 0, -1, 0, 1])
-        points = torch.lerp(boxes[:, :2, None], boxes[:, 2:, None], along)
+        points = boxes[:, :2, None] * (1 - along) + boxes[:, 2:, None] * along
         points = (points + side_steps(boxes)[:, :, None] * around) / self.stride - 0.5
         columns, column_weights = _neighbours(points[:, 0], width)
         rows, row_weights = _neighbours(points[:, 1], height)
-        rows = rows + torch.cat(first)[:, None, None] * height
+        rows = rows + torch.cat(pages)[:, None, None] * height
 
         # Bilinear sampling is a weighted sum of four rows of the channels-last map.
         cells = rows[:, :, None, :, None] * width + columns[:, None, :, None, :]
         weights = row_weights[:, :, None, :, None] * column_weights[:, None, :, None, :]
         table = level.permute(0, 2, 3, 1).reshape(-1, channels)
-        table = table.float() if table.is_cuda else table  # CUDA lacks the bfloat16 gradient
-        samples = F.embedding_bag(
-            cells.view(-1, 4), table, mode="sum", per_sample_weights=weights.view(-1, 4).to(table)
-        )
-        return samples.view(len(boxes), self.SIZE, self.SIZE, channels).permute(0, 3, 1, 2)
+        samples = _weighted_rows(table, cells.view(-1, 4), weights.view(-1, 4))
+        return samples.view(-1, self.SIZE, self.SIZE, channels).permute(0, 3, 1, 2)
+
+
+def _weighted_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    if torch.jit.is_tracing():  # ONNX would make a loop of embedding_bag
+        return (table[rows.T] * weights.T[:, :, None]).sum(dim=0)
+    table = table.float() if table.is_cuda else table  # CUDA lacks the bfloat16 gradient
+    return F.embedding_bag(rows, table, mode="sum", per_sample_weights=weights.to(table))
 
 
 def _neighbours(points: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """The cells on either side of each point, and their weights; both (..., 2)."""
-    points = points.clamp(0, size - 1)
+    last = torch.zeros_like(points) + (size - 1)  # a tensor, so that a trace follows the size
+    points = points.relu().minimum(last)
     low = points.floor()
-    cells = torch.stack([low, (low + 1).clamp(max=size - 1)], dim=-1).long()
+    cells = torch.stack([low, (low + 1).minimum(last)], dim=-1).long()
     return cells, torch.stack([1 - (points - low), points - low], dim=-1)

@@ -16,13 +16,13 @@ from detectron2.structures import Boxes, ImageList, Instances
 from fvcore.nn import giou_loss
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision.ops import box_iou, clip_boxes_to_image, nms, remove_small_boxes
+from torchvision.ops import box_iou, nms, remove_small_boxes
 
 from graphkd_d2.modeling.backbone import conv_norm
+from graphkd_d2.modeling.pooler import clip_to_page
 
 _CELLS_PER_BLOCK = 10
-# At inference, cells below this score are not proposed, unless fewer than the minimum remain.
-_MIN_SCORE, _MIN_CELLS = 0.03, 64
+_MIN_CELLS = 64  # proposed at inference whatever they score
 
 
 @PROPOSAL_GENERATOR_REGISTRY.register()
@@ -38,6 +38,7 @@ class PageProposer(nn.Module):
         pre_nms_topk: tuple[int, int],
         post_nms_topk: tuple[int, int],
         nms_thresh: float,
+        score_thresh: float,
     ) -> None:
         """
         Args:
@@ -46,7 +47,7 @@ class PageProposer(nn.Module):
         super().__init__()
         self.strides = {name: shape.stride for name, shape in levels.items()}
         self.pre_nms_topk, self.post_nms_topk = pre_nms_topk, post_nms_topk
-        self.nms_thresh = nms_thresh
+        self.nms_thresh, self.score_thresh = nms_thresh, score_thresh
         (width,) = {shape.channels for shape in levels.values()}
         self.towers = nn.ModuleList(conv_norm(width, width, 3, nn.ReLU(True)) for _ in levels)
         self.classes = nn.Linear(width, num_classes)
@@ -65,6 +66,7 @@ class PageProposer(nn.Module):
             "pre_nms_topk": (rpn.PRE_NMS_TOPK_TEST, rpn.PRE_NMS_TOPK_TRAIN),
             "post_nms_topk": (rpn.POST_NMS_TOPK_TEST, rpn.POST_NMS_TOPK_TRAIN),
             "nms_thresh": rpn.NMS_THRESH,
+            "score_thresh": cfg.GRAPHKD.HEADS.PROPOSAL_THRESHOLD,
         }
 
     def forward(
@@ -74,9 +76,12 @@ class PageProposer(nn.Module):
         logits, sides, centres, strides = self.predict(features)
         boxes = _decode(sides, centres, strides)
         scores = logits.detach().amax(dim=2)
-        truths = targets if self.training and targets else [None] * len(boxes)
-        pages = zip(boxes.detach(), scores, images.image_sizes, truths, strict=True)
-        proposals = [self._select(*page) for page in pages]
+        proposals = [
+            self._select(
+                boxes[page].detach(), scores[page], size, targets[page] if targets else None
+            )
+            for page, size in enumerate(images.image_sizes)
+        ]
         if not self.training:
             return proposals, {}
         assert targets is not None
@@ -92,7 +97,8 @@ class PageProposer(nn.Module):
             x = tower(features[name])
             cells.append(x.permute(0, 2, 3, 1).flatten(1, 2))
             ys, xs = ((torch.arange(n, device=x.device) + 0.5) * stride for n in x.shape[2:])
-            centres.append(torch.cartesian_prod(ys, xs)[:, [1, 0, 1, 0]])
+            ys, xs = torch.meshgrid(ys, xs, indexing="ij")
+            centres.append(torch.stack([xs, ys, xs, ys], dim=2).flatten(0, 1))
             strides.append(torch.full_like(centres[-1][:, :1], stride))
         x = torch.cat(cells, dim=1).float()
         with torch.autocast(x.device.type, enabled=False):  # bfloat16 is too coarse for boxes
@@ -101,11 +107,14 @@ class PageProposer(nn.Module):
     def _select(
         self, boxes: Tensor, logits: Tensor, size: tuple[int, int], truth: Instances | None
     ) -> Instances:
-        count = min(self.pre_nms_topk[self.training], len(logits))
+        count = torch.ones_like(logits).sum()  # in tensors, so that a trace follows the page
         if not self.training:
-            count = min(count, max(_MIN_CELLS, int((logits.sigmoid() > _MIN_SCORE).sum())))
-        logits, best = logits.topk(count)
-        boxes = clip_boxes_to_image(boxes[best], size)
+            count = count.minimum(
+                (logits.sigmoid() > self.score_thresh).sum().clamp(min=_MIN_CELLS)
+            )
+        count = count.clamp(max=self.pre_nms_topk[self.training]).long()
+        logits, best = logits.topk(count)  # type: ignore[arg-type]
+        boxes = clip_to_page(boxes[best], size)
         keep = remove_small_boxes(boxes, 1.0)
         keep = keep[nms(boxes[keep], logits[keep], self.nms_thresh)]
         keep = keep[: self.post_nms_topk[self.training]]
@@ -126,7 +135,7 @@ def _outward(like: Tensor) -> Tensor:
 
 def _decode(sides: Tensor, centres: Tensor, strides: Tensor) -> Tensor:
     """A side may lie up to a stride behind the centre: a thin line can pass between centres."""
-    return centres + _outward(sides) * strides * sides.nan_to_num(0).clamp(max=8).expm1()
+    return centres + _outward(sides) * strides * (sides.nan_to_num(0).clamp(max=8).exp() - 1)
 
 
 @torch.no_grad()

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graphkd_d2.distill.graph import cosine_edges
-from graphkd_d2.modeling.pooler import SidePooler, side_steps
+from graphkd_d2.modeling.pooler import SidePooler, page_extent, side_steps
 
 
 @ROI_HEADS_REGISTRY.register()
@@ -68,14 +68,14 @@ class PageBoxHead(nn.Module):
         x = self.mix(content + self.place(torch.cat([_place(page) for page in proposals])))
         if self.graph is None:
             return x
-        return torch.cat([self.graph(page) for page in x.split([len(p) for p in proposals])])
+        pages = x.split([len(page) for page in proposals]) if proposals[1:] else [x]
+        return torch.cat([self.graph(page) for page in pages])
 
 
 def _place(page: Instances) -> Tensor:
     """(R, 8): position on the page, which tells a running head from a heading, and size."""
-    height, width = page.image_size
     boxes = page.proposal_boxes.tensor
-    unit = boxes / boxes.new_tensor([width, height, width, height]) * 4 - 2
+    unit = boxes / page_extent(page.image_size, boxes) * 4 - 2
     sizes = side_steps(boxes).log() * 2 - 4
     return torch.cat([unit, (unit[:, :2] + unit[:, 2:]).abs() - 2, sizes], dim=1)
 

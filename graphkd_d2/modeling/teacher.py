@@ -94,7 +94,7 @@ class Teacher:
     def read(self) -> tuple[GeneralizedRCNN, list[str]]:
         """The network with every tensor loaded, and the class names that came with it."""
         source = self.weights
-        path = source.verified_weights() if isinstance(source, ModelFolder) else source
+        path = source.verified() if isinstance(source, ModelFolder) else source
         checkpoint = read_checkpoint(path, self.allow_pickle)
         names = stored_classes(path, checkpoint)
         if names:

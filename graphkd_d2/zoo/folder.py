@@ -1,15 +1,31 @@
-"""The exported folder: ``config.yaml``, ``model.pth`` and the manifest ``model.json``."""
+"""The exported folder: ``config.yaml``, ``model.pth``, ``model.onnx`` and ``model.json``."""
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from read_d2.errors import InputError
 
 FORMAT_VERSION = 1
-CONFIG, WEIGHTS, MANIFEST = "config.yaml", "model.pth", "model.json"
+CONFIG, WEIGHTS, ONNX, MANIFEST = "config.yaml", "model.pth", "model.onnx", "model.json"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the steps before and after the network need, without Detectron2 to read a config.
+
+    Attributes:
+        size: The short side of the input, and the limit on its long side.
+        nested: The outer and inner classes of blocks that may lie inside each other.
+    """
+
+    classes: tuple[str, ...]
+    size: tuple[int, int]
+    score_threshold: float
+    nms: float
+    max_blocks: int
+    nested: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -17,12 +33,12 @@ class ModelFolder:
     """An exported detector on disk."""
 
     path: Path
-    classes: tuple[str, ...]
+    settings: Settings
     checksums: dict[str, str]
 
     @classmethod
     def open(cls, path: Path) -> "ModelFolder":
-        """Read the manifest. The weights are checked when they are asked for."""
+        """Read the manifest. The other files are checked when they are asked for."""
         file = path / MANIFEST
         if not file.is_file():
             raise InputError(f"{path} has no {MANIFEST}: make a model with `graphkd export`")
@@ -30,8 +46,7 @@ class ModelFolder:
             manifest = json.loads(file.read_bytes())
             version = int(manifest["format_version"])
             if version <= FORMAT_VERSION:
-                checksums = {WEIGHTS: manifest["sha256"][WEIGHTS]}
-                return cls(path, tuple(manifest["classes"]), checksums)
+                return cls(path, _settings(manifest), dict(manifest["sha256"]))
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{file} is damaged: {error!r}") from error
         raise InputError(
@@ -40,28 +55,49 @@ class ModelFolder:
         )
 
     @property
+    def classes(self) -> tuple[str, ...]:
+        return self.settings.classes
+
+    @property
     def config(self) -> Path:
         """The config, which has no checksum: its thresholds and sizes are the user's to edit."""
         return self.path / CONFIG
 
-    def verified_weights(self) -> Path:
-        """The weights file, once it has matched its checksum."""
-        file = self.path / WEIGHTS
+    @property
+    def identity(self) -> str:
+        """A short digest that differs between models."""
+        return _sha256(self.path / MANIFEST)[:12]
+
+    def verified(self, name: str = WEIGHTS) -> Path:
+        """The weights or the ONNX file, once it has matched its checksum."""
+        file = self.path / name
         if not file.is_file():
             raise InputError(f"{file} is missing")
-        if _sha256(file) != self.checksums[WEIGHTS]:
+        if _sha256(file) != self.checksums.get(name):
             raise InputError(f"{file} is damaged: it does not match the checksum in {MANIFEST}")
         return file
 
 
-def write_manifest(path: Path, classes: Sequence[str]) -> None:
-    """Complete a folder that already holds its config and weights."""
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "classes": list(classes),
-        "sha256": {WEIGHTS: _sha256(path / WEIGHTS)},
-    }
+def write_manifest(path: Path, settings: Settings) -> None:
+    """Complete a folder that already holds its other files."""
+    checksums = {name: _sha256(path / name) for name in (WEIGHTS, ONNX) if (path / name).exists()}
+    manifest = {"format_version": FORMAT_VERSION, **asdict(settings), "sha256": checksums}
     (path / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+
+
+def checked_threshold(threshold: float) -> float:
+    if not 0 <= threshold <= 1:
+        raise InputError(f"a score threshold lies between 0 and 1, unlike {threshold}")
+    return float(threshold)
+
+
+def _settings(manifest: dict) -> Settings:
+    classes, (short, long) = tuple(map(str, manifest["classes"])), map(int, manifest["size"])
+    nested = tuple((outer, inner) for outer, inner in manifest["nested"])
+    if not set(classes).issuperset(name for pair in nested for name in pair):
+        raise ValueError("a nested class is not among the classes")
+    threshold, nms = (checked_threshold(manifest[key]) for key in ("score_threshold", "nms"))
+    return Settings(classes, (short, long), threshold, nms, int(manifest["max_blocks"]), nested)
 
 
 def _sha256(file: Path) -> str:

@@ -48,9 +48,18 @@ def coco_errors(path: str | Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
 
 
-def write_coco(collection: Collection, path: str | Path) -> None:
-    """Write a COCO file with page sizes. Pages, boxes and classes are numbered from 1."""
-    images, annotations = [], list[Entry]()
+def write_coco(
+    collection: Collection,
+    path: str | Path,
+    page_fields: Iterable[Entry] = (),
+    box_fields: Iterable[Entry] = (),
+) -> None:
+    """Write a COCO file with page sizes. Pages, boxes and classes are numbered from 1.
+
+    Args:
+        page_fields, box_fields: Further fields for each page and each box in turn.
+    """
+    images, annotations = list[Entry](), list[Entry]()
     for number, page in enumerate(collection.pages, 1):
         name = page.file_name or f"{number:06d}.png"
         images.append({"id": number, "file_name": name, "width": page.width, "height": page.height})
@@ -68,6 +77,11 @@ def write_coco(collection: Collection, path: str | Path) -> None:
             if page.segmentations and page.segmentations[index]:
                 entry["segmentation"] = page.segmentations[index]
             annotations.append(entry)
+    for entry, fields in (
+        *zip(images, page_fields, strict=False),
+        *zip(annotations, box_fields, strict=False),
+    ):
+        entry.update(fields)
     categories = [{"id": i, "name": name} for i, name in enumerate(collection.classes, 1)]
     data = {"info": {}, "images": images, "annotations": annotations, "categories": categories}
     with atomic_write(path) as file:

@@ -49,9 +49,8 @@ def paint_table(brush: Brush) -> None:
             elif row or not figures or rng.random() < 0.5:
                 used = rng.randint(1, count)
                 for line in range(used):
-                    reach = (right - left - 2 * inset) * (
-                        1 if line < used - 1 else rng.uniform(0.4, 1)
-                    )
+                    reach = max(right - left - (2 * inset or 2 * font.size), 1.0)
+                    reach *= 1 if line < used - 1 else rng.uniform(0.4, 1)
                     span = left + inset, left + inset + reach
                     brush.line(cell_font, words, span, y + line * pitch, ink=ink)
         if total and style.table_rules == "few":

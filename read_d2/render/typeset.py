@@ -98,7 +98,7 @@ class Brush:
     ) -> None:
         """Fill a span with as many words as fit, and with part of one if none does."""
         left, right = span
-        room, chosen, misses = right - left + font.space, [], 0
+        room, chosen, misses = right - left + font.space, list[Image.Image](), 0
         while misses < (3 if align == "justify" or not chosen else 1):
             word = next(words)
             if word.width + font.space <= room:

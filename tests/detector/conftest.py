@@ -41,5 +41,5 @@ def teacher_run(pages, tmp_path_factory):
 @pytest.fixture(scope="session")
 def teacher(teacher_run):
     """That model, exported."""
-    export_run(teacher_run, teacher_run / "model")
+    export_run(teacher_run, teacher_run / "model", score_threshold=0.01)
     return teacher_run / "model"

@@ -15,6 +15,7 @@ from graphkd_d2.data import builtin, files, sample
 from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.data.mapper import TrainingMapper
 from graphkd_d2.engine.evaluation import build_evaluator
+from graphkd_d2.engine.threshold import F1Evaluator
 from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco
 from read_d2.images import read_page
@@ -59,7 +60,7 @@ def test_official_layouts(tmp_path, monkeypatch, name, classes, image, file):
     monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))
     monkeypatch.setattr(files, "DatasetCatalog", type(DatasetCatalog)())
     monkeypatch.setattr(files, "MetadataCatalog", type(MetadataCatalog)())
-    builtin.register_builtin()
+    builtin.register_public_sets()
     (record,) = files.DatasetCatalog.get(name)
     (block,) = record["annotations"]
     assert (record["file_name"], block["bbox"]) == (str(tmp_path / image), [1, 2, 11, 22])
@@ -174,3 +175,30 @@ def test_pages_as_scanners_save_them_read_like_clean_ones(tmp_path):
     (tmp_path / "broken.png").write_bytes(b"no picture")
     with pytest.raises(InputError, match=r"broken\.png"):
         read_page(tmp_path / "broken.png")
+
+
+def test_nesting_is_learnt_from_the_labels(pages, records, tmp_path):
+    def add_captions(data):
+        pictures = [a for a in data["annotations"] if a["category_id"] == 7]
+        data["annotations"] += [
+            {**a, "category_id": 1, "bbox": [150, 350, 20, 9]} for a in pictures
+        ]
+
+    assert small_config(pages, tmp_path).GRAPHKD.NESTED_CLASSES == []
+    nested = small_config(edited(pages, tmp_path, add_captions), tmp_path)
+    assert nested.GRAPHKD.NESTED_CLASSES == [["Picture", "Caption"]]
+
+
+def test_the_threshold_with_the_best_f1(pages, records):
+    first, second = (block["bbox"] for block in records[0]["annotations"][:2])
+    labels = [block["category_id"] for block in records[0]["annotations"][:2]]
+    found = Instances(
+        (800, 620),
+        pred_boxes=Boxes(torch.tensor([first, second, second, first])),
+        scores=torch.tensor([0.9, 0.62, 0.42, 0.2]),
+        pred_classes=torch.tensor([*labels, labels[1], labels[1]]),
+    )
+    evaluator = F1Evaluator(str(pages))
+    evaluator.process(records[:1], [{"instances": found}])
+    # Two right out of four, and then out of two, for six true blocks.
+    assert evaluator.evaluate()["f1"] == pytest.approx({"given": 40, "best": 50, "threshold": 0.45})

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from detectron2.modeling import build_model
-from support import CLASSES, INSTANT, STOCK, as_rows, small_config, train
+from support import CLASSES, INSTANT, STOCK, STOCK_CASCADE, as_rows, small_config, train
 
 import graphkd_d2
 from graphkd_d2.cli import main
@@ -44,14 +44,26 @@ def matched_share(rows, others):
     [
         (INSTANT, {"GRAPHKD.HEADS.GCN": True}),
         (INSTANT, {"GRAPHKD.BACKBONE.TIMM_NAME": "test_vit", "MODEL.MASK_ON": True}),
-        (STOCK, {"MODEL.PIXEL_MEAN": [90.0, 110.0, 130.0]}),
+        (STOCK, STOCK_CASCADE),
+        (
+            STOCK,
+            {
+                "MODEL.ROI_BOX_HEAD.CLS_AGNOSTIC_BBOX_REG": False,
+                "MODEL.PIXEL_MEAN": [90.0, 110.0, 130.0],
+            },
+        ),
     ],
 )
 def test_the_same_blocks_after_export_and_a_move(pages, teacher, page, tmp_path, base, changes):
     taught = {"GRAPHKD.TEACHER.MODEL": teacher, "GRAPHKD.SOLVER.WEIGHT_AVERAGE": 0.0}
     cfg = small_config(pages, tmp_path, {**changes, **taught, "DATASETS.TEST": []}, base)
     trained = train(cfg).model.eval()
-    assert main(["export", str(tmp_path), "--out", str(tmp_path / "first")]) == 0
+    assert (
+        main(
+            ["export", str(tmp_path), "--out", str(tmp_path / "first"), "--score-threshold", "0.01"]
+        )
+        == 0
+    )
     folder = shutil.move(tmp_path / "first", tmp_path / "moved")
     with torch.no_grad():
         found = trained([EvaluationMapper(cfg).model_input(page)])[0]["instances"]
@@ -62,9 +74,12 @@ def test_the_same_blocks_after_export_and_a_move(pages, teacher, page, tmp_path,
     assert len(after) == len(before) > 5
     assert matched_share(before, after) >= 0.9
     assert matched_share(after, as_rows(model.detect(page[:, :, ::-1]))) >= 0.9
-    loaded = graphkd_d2.load(folder).detect(page)
-    assert matched_share(after, as_rows(loaded)) >= 0.9
-    assert {block.type for block in loaded} <= set(CLASSES)
+    traceable = "test_vit" not in changes.values()
+    assert (folder / "model.onnx").exists() == traceable
+    for backend in ("torch", "onnx" if traceable else None):
+        loaded = graphkd_d2.load(folder, backend, tidy=False).detect(page)
+        assert matched_share(after, as_rows(loaded)) >= 0.9
+        assert {block.type for block in loaded} <= set(CLASSES)
 
     weights = torch.load(folder / "model.pth")["model"]
     assert {key.split(".")[0] for key in weights} == {"backbone", "proposal_generator", "roi_heads"}
@@ -85,7 +100,7 @@ print(json.dumps([[*b.coordinates, b.score] for b in model.detect(numpy.load("pa
 def test_a_stock_student_loads_without_the_plugin(pages, page, tmp_path):
     cfg = small_config(pages, tmp_path, base=STOCK)
     Checkpointer(build_model(cfg), cfg).save("model_final")
-    export_run(tmp_path, tmp_path / "model")
+    export_run(tmp_path, tmp_path / "model", score_threshold=0.01, onnx=False)
     np.save(tmp_path / "page.npy", page)
     output = subprocess.check_output([sys.executable, "-c", WITHOUT_PLUGIN], cwd=tmp_path)
     expected = as_rows(through_layoutparser(tmp_path / "model").detect(page))
@@ -101,7 +116,7 @@ def test_export_overwrites_nothing_and_needs_a_checkpoint(teacher_run, teacher, 
 
 
 def test_the_threshold_is_set_at_export_or_at_loading(teacher_run, page, tmp_path):
-    export_run(teacher_run, tmp_path / "model", score_threshold=0.99)
+    export_run(teacher_run, tmp_path / "model", score_threshold=0.99, onnx=False)
     assert len(graphkd_d2.load(tmp_path / "model").detect(page)) == 0
     assert len(graphkd_d2.load(tmp_path / "model", score_threshold=0.01).detect(page)) > 0
 
@@ -110,6 +125,7 @@ def test_the_threshold_is_set_at_export_or_at_loading(teacher_run, page, tmp_pat
     ("file", "edit", "message"),
     [
         ("model.pth", lambda data: data[:-9], "checksum"),
+        ("model.onnx", lambda data: data[:-9], "checksum"),
         ("model.json", lambda data: data[:-9], "damaged"),
         ("model.json", lambda data: data.replace(b'version": 1', b'version": 2'), "version 2"),
         ("config.yaml", lambda data: data.replace(b"CHANNELS: 24", b"CHANNELS: 8"), "does not fit"),
@@ -119,7 +135,7 @@ def test_a_damaged_or_newer_folder_is_refused(teacher, tmp_path, file, edit, mes
     folder = shutil.copytree(teacher, tmp_path / "model")
     (folder / file).write_bytes(edit((folder / file).read_bytes()))
     with pytest.raises(InputError, match=message):
-        graphkd_d2.load(folder)
+        graphkd_d2.load(folder, "onnx" if file == "model.onnx" else "torch")
 
 
 def test_importing_the_package_loads_neither_torch_nor_detectron2():

@@ -53,7 +53,7 @@ def test_checkpoints_hold_the_average_and_resume_with_the_live_weights(pages, tm
 def test_the_best_checkpoint_outlives_a_restart(pages, tmp_path):
     cfg = small_config(pages, tmp_path)
     for iteration, score in enumerate([10.0, 30.0, 20.0, float("nan")]):
-        checkpoint.Checkpointer(torch.nn.Linear(1, 1), cfg).save_if_best(score, iteration)
+        checkpoint.Checkpointer(torch.nn.Linear(1, 1), cfg).save_if_best(score, iteration=iteration)
     best = read_checkpoint(checkpoint.chosen_checkpoint(tmp_path))
     assert (best["score"], best["iteration"]) == (30, 1)
 

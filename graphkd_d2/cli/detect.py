@@ -1,0 +1,40 @@
+"""``graphkd detect``."""
+
+import argparse
+from pathlib import Path
+
+import graphkd_d2
+from read_d2.errors import InputError
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    summary = "find the blocks in images, TIFFs, PDFs and folders of them"
+    parser = commands.add_parser("detect", help=summary, description=summary)
+    add = parser.add_argument
+    add("inputs", metavar="INPUT", type=Path, nargs="+")
+    add("--model", metavar="NAME_OR_DIR", default="doclaynet_tiny_v1", help="default: %(default)s")
+    add(
+        "--out",
+        metavar="FILE_OR_DIR",
+        type=Path,
+        help="FILE.json for COCO, FILE.jsonl, or a folder for PAGE-XML (default: print JSON Lines)",
+    )
+    add("--draw", metavar="DIR", type=Path, help="save each page with its blocks on it")
+    add("--score-threshold", metavar="T", type=float, help="default: the model's own")
+    add("--backend", choices=["onnx", "torch"], help="default: the fastest that is installed")
+    add("--threads", metavar="N", type=int, help="default: all cores")
+    add("--no-tidy", action="store_true", help="keep overlapping blocks, and sort by score")
+    add("--overwrite", action="store_true", help="replace results that exist")
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> None:
+    from graphkd_d2.inference.job import Job
+
+    job = Job(args.inputs, args.out, args.draw, args.overwrite)
+    detector = graphkd_d2.load(
+        args.model, args.backend, args.score_threshold, threads=args.threads, tidy=not args.no_tidy
+    )
+    job.run(detector, graphkd_d2.find_model(args.model).identity)
+    if job.failures:
+        raise InputError(f"{job.failures} of {len(job.sources)} pages or files could not be read")

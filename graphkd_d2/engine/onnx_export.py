@@ -1,0 +1,84 @@
+"""Tracing a detector into an ONNX file, and checking that the trace is true."""
+
+import io
+import warnings
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from onnx import helper, numpy_helper
+
+from graphkd_d2.modeling.deployed import Deployed
+
+OPSET = 17
+
+
+class NotTraceable(Exception):
+    """The detector uses an operation that ONNX lacks, or its trace gives other results."""
+
+
+@torch.no_grad()
+def to_onnx(detector: Deployed) -> bytes:
+    """The serialised graph, for pages of any size, with its weights stored in half precision."""
+    file = io.BytesIO()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of values taken for constants, which _check covers
+            torch.onnx.export(
+                detector,
+                (_stripes(270, 210),),
+                file,  # type: ignore[arg-type]
+                input_names=["page"],
+                output_names=["boxes", "scores"],
+                dynamic_axes={"page": [0, 1], "boxes": [0], "scores": [0]},
+                opset_version=OPSET,
+                dynamo=False,  # Detectron2's structures are written for the tracer
+            )
+    except RuntimeError as error:
+        raise NotTraceable(str(error).splitlines()[0]) from error
+    _check(detector, file.getvalue())
+    return _halved(onnx.load_from_string(file.getvalue())).SerializeToString()
+
+
+def _stripes(height: int, width: int) -> torch.Tensor:
+    """Something like a page: dark, broken lines on white."""
+    noise = torch.rand(height, width, 1, generator=torch.Generator().manual_seed(0))
+    ink = (noise > 0.5) & (torch.arange(height) % 47 % 11 < 6)[:, None, None]
+    ink[:, : width // 8] = ink[height // 2 : height // 2 + 30] = False
+    return (~ink * 255).to(torch.uint8).repeat(1, 1, 3)
+
+
+def _check(detector: Deployed, graph: bytes) -> None:
+    """Compare with torch on a page of another size than the traced one."""
+    page = _stripes(333, 401)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        found = session.run(None, {"page": page.numpy()})
+    except Exception as error:  # ONNX Runtime's errors share no other base
+        raise NotTraceable(str(error).splitlines()[0]) from error
+    # Rows of a box in tens of pixels and its scores. Near ties may change a few proposals.
+    ours, theirs = (
+        np.hstack([np.asarray(boxes)[:, 0] / 10, np.asarray(scores)])
+        for boxes, scores in (found, detector(page))
+    )
+    gaps = np.abs(ours[:, None] - theirs).max(axis=2).min(axis=0, initial=np.inf)
+    if len(gaps) and np.median(gaps) > 0.01:
+        raise NotTraceable("its trace does not give torch's results")
+
+
+def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Store large tensors as float16 behind a cast, which ONNX Runtime folds away on loading."""
+    for tensor in model.graph.initializer:
+        values = numpy_helper.to_array(tensor)
+        if values.dtype == np.float32 and values.ndim > 1 and values.size > 256:
+            if np.abs(values).max() > np.finfo(np.float16).max:
+                continue
+            cast = helper.make_node(
+                "Cast", [f"{tensor.name}.half"], [tensor.name], to=onnx.TensorProto.FLOAT
+            )
+            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), cast.input[0]))
+            model.graph.node.insert(0, cast)
+    return model

@@ -1,0 +1,28 @@
+"""An exported detector in torch."""
+
+import numpy as np
+import torch
+from detectron2.modeling import build_model
+from numpy.typing import NDArray
+
+from graphkd_d2.config import read_config
+from graphkd_d2.engine.setup import pick_device
+from graphkd_d2.modeling.deployed import Deployed
+from graphkd_d2.modeling.weights import load_whole, read_checkpoint
+from graphkd_d2.zoo.folder import WEIGHTS, ModelFolder
+
+
+class TorchBackend:
+    """Runs on CUDA where there is a GPU."""
+
+    def __init__(self, folder: ModelFolder) -> None:
+        cfg = read_config(folder.config)
+        cfg.MODEL.DEVICE = pick_device("cuda")
+        weights, model = folder.verified(WEIGHTS), build_model(cfg)
+        load_whole(model, read_checkpoint(weights), weights)
+        self.detector = Deployed(model)
+
+    @torch.no_grad()
+    def __call__(self, pixels: NDArray[np.uint8]) -> tuple[NDArray, NDArray]:
+        boxes, scores = self.detector(torch.tensor(pixels, device=self.detector.model.device))
+        return boxes.cpu().numpy(), scores.cpu().numpy()

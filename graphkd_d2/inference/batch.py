@@ -1,0 +1,70 @@
+"""Many pages, one on each core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from graphkd_d2.inference.boxes import Blocks
+from graphkd_d2.inference.sources import Source
+from read_d2.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class PageResult:
+    """One page's blocks, in the pixels of ``image``; or the reason why it has none.
+
+    Attributes:
+        page: The number, from 1, in a PDF or a TIFF of several pages.
+        pdf_boxes: (n, 4) left, bottom, right and top in the PDF page's own points.
+    """
+
+    file: Path
+    page: int | None
+    image: Image.Image | None = None
+    blocks: Blocks | None = None
+    pdf_boxes: NDArray[np.float64] | None = None
+    error: str | None = None
+
+
+def detect_sources(
+    find: Callable[[Image.Image, int], Blocks],
+    sources: Iterable[Source],
+    threads: int,
+    finish: Callable[[PageResult], None] = lambda result: None,
+) -> Iterator[PageResult]:
+    """Results in order, with only a few pages in memory.
+
+    Args:
+        find: Detects on a page with so many threads.
+        finish: Called on each good result, in its worker thread.
+    """
+    sources = iter(sources)
+    first = list(islice(sources, 2))
+
+    def work(source: Source) -> PageResult:
+        try:
+            image, to_points = source.load()
+        except InputError as error:
+            return PageResult(source.file, source.number, error=str(error))
+        blocks, points = find(image, 1 if first[1:] else threads), None
+        if to_points is not None:
+            corners = blocks.boxes.reshape(-1, 2, 2) @ to_points[:2] + to_points[2]
+            points = np.sort(corners, axis=1).reshape(-1, 4)
+        result = PageResult(source.file, source.number, image, blocks, points)
+        finish(result)
+        return result
+
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[PageResult]] = deque()
+        for source in chain(first, sources):
+            running.append(pool.submit(work, source))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)

@@ -1,0 +1,43 @@
+"""Scored boxes, and the geometry that the steps after the network share."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Blocks(NamedTuple):
+    """A page's detections."""
+
+    boxes: NDArray[np.floating]  # (n, 4) as x0, y0, x1, y1
+    scores: NDArray[np.floating]
+    labels: NDArray[np.integer]
+
+    def take(self, chosen: NDArray | list[int]) -> "Blocks":
+        return Blocks(self.boxes[chosen], self.scores[chosen], self.labels[chosen])
+
+
+def intersections(boxes: NDArray, others: NDArray) -> NDArray:
+    """(n, m) shared areas."""
+    (x0, y0, x1, y1), (u0, v0, u1, v1) = boxes.T[:, :, None], others.T
+    across, down = np.minimum(x1, u1) - np.maximum(x0, u0), np.minimum(y1, v1) - np.maximum(y0, v0)
+    return across.clip(min=0) * down.clip(min=0)
+
+
+def areas(boxes: NDArray) -> NDArray:
+    return ((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])).clip(min=1e-9)
+
+
+def overlaps(boxes: NDArray, others: NDArray) -> NDArray:
+    """(n, m) intersections over unions."""
+    shared = intersections(boxes, others)
+    return shared / (areas(boxes)[:, None] + areas(others) - shared)
+
+
+def survivors(conflicts: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Flags on the boxes, given best first, that conflict with no better survivor."""
+    alive = np.ones(len(conflicts), bool)
+    for index in np.flatnonzero(np.triu(conflicts, 1).any(axis=1)):
+        if alive[index]:
+            alive[index + 1 :] &= ~conflicts[index, index + 1 :]
+    return alive

@@ -1,0 +1,49 @@
+"""The finished pages of a detection job, so that a rerun can skip them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from graphkd_d2.inference.outputs import Record
+
+
+class Journal:
+    """A file of one line for each page. Only the lines' offsets are kept in memory."""
+
+    def __init__(self, path: Path, job: Any) -> None:
+        """
+        Args:
+            job: Whatever shapes the results. Lines of another job do not count.
+        """
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.path, self._job, self._file = path, job, path.open("a+b")
+        self._offsets: dict[bytes, int] = {}
+        self._file.seek(0)
+        end = 0
+        for line in self._file:
+            if not line.endswith(b"\n"):  # cut short by the interruption
+                break
+            self._offsets[line.partition(b"\t")[0]] = end
+            end += len(line)
+        self._file.truncate(end)
+
+    def key(self, file: Path, page: int | None) -> bytes:
+        """Names a page of a file as it is now."""
+        stat = file.stat() if file.exists() else None
+        state = stat and (stat.st_size, stat.st_mtime_ns)
+        return json.dumps([self._job, str(file), page, state]).encode()
+
+    def __contains__(self, key: bytes) -> bool:
+        return key in self._offsets
+
+    def __getitem__(self, key: bytes) -> Record:
+        self._file.seek(self._offsets[key])
+        return json.loads(self._file.readline().partition(b"\t")[2])
+
+    def __setitem__(self, key: bytes, record: Record) -> None:
+        self._offsets[key] = self._file.seek(0, 2)
+        self._file.write(key + b"\t" + json.dumps(record).encode() + b"\n")
+        self._file.flush()
+
+    def close(self) -> None:
+        self._file.close()

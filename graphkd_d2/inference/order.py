@@ -1,0 +1,64 @@
+"""Reading order: top to bottom, and down each column from left to right."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphkd_d2.inference.boxes import Blocks
+
+# Classes that stand outside the flow of the columns, by their names in lower-case letters.
+_RANKS = {"pageheader": -1, "header": -1, "footnote": 1, "pagefooter": 2, "footer": 2}
+
+Box = list[float]
+
+
+def class_ranks(classes: Sequence[str]) -> NDArray[np.int64]:
+    """For each class: below 0 if it is read before the body, above 0 if after."""
+    return np.array([_RANKS.get(re.sub(r"[\W_]", "", name.lower()), 0) for name in classes])
+
+
+def reading_order(blocks: Blocks, ranks: NDArray[np.int64]) -> list[int]:
+    """The blocks' indices in the order of a left-to-right script."""
+    # Neighbours' boxes often overlap by a pixel or two.
+    inset = (blocks.boxes[:, 2:] - blocks.boxes[:, :2]) * (0.02, 0.1)
+    inset = np.minimum(inset, blocks.boxes.max(initial=0) / 250)
+    boxes = (blocks.boxes + np.hstack([inset, -inset])).tolist()
+    ranks = ranks[blocks.labels]
+    order = []
+    pending = [np.flatnonzero(ranks == rank).tolist() for rank in sorted(set(ranks), reverse=True)]
+    while pending:
+        group = pending.pop()
+        parts = _sections(group, boxes)
+        parts = parts if len(parts) > 1 else _split(group, boxes, axis=0)
+        if len(parts) > 1:
+            pending += reversed(parts)
+        else:
+            order += sorted(group, key=lambda index: (boxes[index][1], boxes[index][0]))
+    return order
+
+
+def _split(group: list[int], boxes: list[Box], axis: int) -> list[list[int]]:
+    """Cut at every gap along an axis: 0 gives columns, 1 gives bands."""
+    parts: list[list[int]] = []
+    reach = -np.inf
+    for index in sorted(group, key=lambda index: boxes[index][axis]):
+        if boxes[index][axis] > reach:
+            parts.append([])
+        parts[-1].append(index)
+        reach = max(reach, boxes[index][axis + 2])
+    return parts
+
+
+def _sections(group: list[int], boxes: list[Box]) -> list[list[int]]:
+    """Bands, joined where a gutter runs through them: paragraphs of two columns may end level."""
+    sections: list[list[int]] = []
+    for band in _split(group, boxes, axis=1):
+        if sections and len(_split(sections[-1] + band, boxes, axis=0)) > 1:
+            sides = (len(_split(part, boxes, axis=0)) for part in (sections[-1], band))
+            if max(sides) > 1:
+                sections[-1] += band
+                continue
+        sections.append(band)
+    return sections

@@ -1,0 +1,49 @@
+"""From the network's scored boxes to one block for each part of the page."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphkd_d2.inference.boxes import Blocks, areas, intersections, overlaps, survivors
+
+INSIDE = 0.8
+"""A block with this share of its area in another lies inside it."""
+_DUPLICATE = 0.6
+_MAX_CANDIDATES = 3000
+
+
+def select(boxes: NDArray, scores: NDArray, threshold: float, nms: float, limit: int) -> Blocks:
+    """Detectron2's last step: a threshold, NMS in each class, and a limit. Best first.
+
+    Args:
+        boxes, scores: (R, 1 or K, 4) and (R, K).
+    """
+    regions, labels = np.nonzero(scores > threshold)
+    found = Blocks(boxes[regions, labels % boxes.shape[1]], scores[regions, labels], labels)
+    found = found.take(np.argsort(-found.scores, kind="stable")[:_MAX_CANDIDATES])
+    keep = (found.boxes[:, 2:] > found.boxes[:, :2]).all(axis=1)
+    for label in set(found.labels.tolist()):
+        same = np.flatnonzero(found.labels == label)
+        keep[same] &= survivors(overlaps(found.boxes[same], found.boxes[same]) > nms)
+    return found.take(np.flatnonzero(keep)[:limit])
+
+
+def tidy(blocks: Blocks, confident: float, nested: Sequence[tuple[int, int]]) -> Blocks:
+    """Of confident blocks, given best first, keep none that repeats, holds or is in a better one.
+
+    A loser is not dropped, but has its score scaled to below ``confident``: under that threshold
+    the caller has asked for second guesses.
+
+    Args:
+        nested: The outer and inner labels of blocks that may lie inside each other.
+    """
+    boxes, scores, labels = blocks.take(blocks.scores > confident)
+    inside = intersections(boxes, boxes) >= INSIDE * areas(boxes)  # [outer, inner]
+    allowed = np.zeros_like(inside)
+    for outer, inner in nested:
+        allowed |= (labels[:, None] == outer) & (labels == inner)
+    conflicts = (inside | (overlaps(boxes, boxes) > _DUPLICATE)) & ~(allowed | allowed.T)
+    ranked = blocks.scores.copy()
+    ranked[: len(scores)] *= np.where(survivors(conflicts | conflicts.T), 1, confident)
+    return blocks._replace(scores=ranked)

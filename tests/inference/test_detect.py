@@ -1,0 +1,231 @@
+"""The zoo's student on pages as they come, from Python and from the command line."""
+
+import json
+import os
+import subprocess
+import sys
+
+import layoutparser
+import numpy as np
+import pypdfium2
+import pytest
+from lxml import etree
+from PIL import Image
+
+import graphkd_d2
+from graphkd_d2.cli import main
+from graphkd_d2.inference.boxes import overlaps
+from graphkd_d2.inference.detector import Detector
+from read_d2 import images
+from read_d2.errors import InputError
+from read_d2.formats.coco import read_coco
+from read_d2.formats.page import NAMESPACE, write_page
+from read_d2.layout import Layout
+from read_d2.render.renderer import Renderer
+from read_d2.render.settings import RenderSettings
+
+TINY = "doclaynet_tiny_v1"
+BOXES = [[80, 100, 380, 400], [410, 100, 710, 400], [80, 450, 710, 650], [80, 700, 710, 900]]
+TYPES = ["Text", "Text", "Table", "Text"]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return graphkd_d2.load(TINY)
+
+
+@pytest.fixture(scope="module")
+def page():
+    """In black and white alone, which every kind of file holds exactly."""
+    layout = Layout(np.array(BOXES, float), np.array([0, 0, 1, 0]), 793, 1025)
+    image, _ = Renderer(["Text", "Table"], RenderSettings(2050, scan_share=0)).render(layout, 9)
+    return image.convert("L").point(lambda value: 255 * (value > 150)).convert("RGB")
+
+
+def detect(*arguments):
+    return main(["detect", *map(str, arguments)])
+
+
+def lines(file):
+    return [json.loads(line) for line in file.read_text().splitlines()]
+
+
+def same(found, expected):
+    return all(np.array_equal(a, b) for a, b in zip(found, expected, strict=True))
+
+
+@pytest.mark.parametrize("backend", ["onnx", "torch"])
+def test_finds_the_blocks_in_reading_order(page, backend):
+    layout = graphkd_d2.load(TINY, backend).detect(page)
+    assert isinstance(layout, layoutparser.Layout)
+    assert [block.type for block in layout] == TYPES
+    found = np.array([block.coordinates for block in layout]) / 2
+    assert overlaps(found, np.array(BOXES, float)).diagonal().min() > 0.8
+
+
+@pytest.mark.parametrize("name", graphkd_d2.zoo.names())
+def test_lp_names(page, name):
+    graphkd_d2.register()
+    names = graphkd_d2.label_map(name)
+    plain = layoutparser.Detectron2LayoutModel(f"lp://GraphKD/{name}/config", label_map=names)
+    assert sorted(block.type for block in plain.detect(page)) == sorted(TYPES)
+
+
+def test_every_kind_of_file_and_array_gives_the_same_blocks(model, page, tmp_path):
+    expected, grey = model.find(page), np.asarray(page.convert("L"))
+    for mode in ("L", "1", "P", "CMYK"):
+        page.convert(mode).save(tmp_path / f"{mode}.tif")
+    deep = grey.astype(np.uint16) * 257
+    Image.fromarray(deep).save(tmp_path / "deep.png")
+    Image.fromarray(~deep).save(tmp_path / "white-is-zero.tif", tiffinfo={262: 0})
+    Image.fromarray(np.dstack([grey * 0, ~grey])).save(tmp_path / "clear.png")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for name in ("turned.png", "turned.tif"):
+        page.transpose(Image.Transpose.ROTATE_90).save(tmp_path / name, exif=exif)
+    for source in [*tmp_path.iterdir(), grey, grey[:, :, None], deep, grey > 0, np.asarray(page)]:
+        assert same(model.find(source), expected), source
+    with pytest.raises(InputError, match="float64"):
+        model.find(grey / 255)
+
+
+@pytest.mark.parametrize("colour", ["white", "black", "wheat"])
+@pytest.mark.parametrize("size", [(1, 1), (800, 1000), (9000, 3)])
+def test_a_blank_page_has_no_blocks(model, colour, size):
+    assert len(model.detect(Image.new("RGB", size, colour))) == 0
+
+
+def test_a_page_past_the_limit_is_refused_undecoded(model, page, tmp_path, monkeypatch):
+    page.save(tmp_path / "huge.png")
+    header = (tmp_path / "huge.png").read_bytes()[:100]
+    (tmp_path / "huge.png").write_bytes(header)
+    monkeypatch.setattr(images, "MAX_PIXELS", 1000)
+    with pytest.raises(InputError, match=r"huge\.png: a page has 1 to 1,000 pixels"):
+        model.detect(tmp_path / "huge.png")
+
+
+@pytest.fixture
+def folder(page, tmp_path):
+    """Six pages in four files, two of which share a stem."""
+    folder, small = tmp_path / "in", page.reduce(2)
+    (folder / "deeper").mkdir(parents=True)
+    small.save(folder / "p2.png")
+    small.save(folder / "deeper/p2.JPG")
+    small.save(folder / "p10.tif", save_all=True, append_images=[Image.new("RGB", (90, 90))])
+    small.save(folder / "report.pdf", save_all=True, append_images=[small], resolution=144)
+    (folder / "notes.txt").write_text("not a page")
+    return folder
+
+
+def test_bad_files_are_named_and_the_rest_is_kept(folder, tmp_path, capsys):
+    (folder / "cut.png").write_bytes((folder / "p2.png").read_bytes()[:900])
+    (folder / "empty.jpg").touch()
+    (folder / "fake.pdf").write_text("<html>")
+    assert detect(folder, "--out", tmp_path / "out.jsonl") == 1
+    errors = capsys.readouterr().err
+    assert all(name in errors for name in ("cut.png", "empty.jpg", "fake.pdf", "3 of 9"))
+    found = [
+        (os.path.basename(r["file"]), r["page"], len(r["blocks"]))
+        for r in lines(tmp_path / "out.jsonl")
+    ]
+    assert found == [
+        ("p2.JPG", None, 4),
+        ("p2.png", None, 4),
+        ("p10.tif", 1, 4),
+        ("p10.tif", 2, 0),
+        ("report.pdf", 1, 4),
+        ("report.pdf", 2, 4),
+    ]
+
+
+def test_pdf_boxes_are_in_the_pages_own_points(model, page, tmp_path):
+    """The second page is stored on its side, and shown upright and cropped."""
+    turned = page.transpose(Image.Transpose.ROTATE_90)
+    page.save(tmp_path / "a.pdf", save_all=True, append_images=[turned], resolution=144)
+    with pypdfium2.PdfDocument(tmp_path / "a.pdf") as document:
+        document[1].set_rotation(90)
+        document[1].set_cropbox(20, 10, 1000, 780)
+        document.save(tmp_path / "b.pdf")
+    upright, sideways = model.detect_all(tmp_path / "b.pdf")
+    x0, y0, x1, y1 = np.array(BOXES, float).T
+    for result, expected in (upright, (x0, 1025 - y1, x1, 1025 - y0)), (sideways, (y0, x0, y1, x1)):
+        assert overlaps(result.pdf_boxes, np.stack(expected, 1)).diagonal().min() > 0.8
+    with pytest.raises(InputError, match="2 pages: use detect_all"):
+        model.detect(tmp_path / "b.pdf")
+
+
+def test_coco_output_can_be_trained_on_and_is_not_overwritten(folder, tmp_path, capsys):
+    out = tmp_path / "results/found.json"
+    assert detect(folder, "--out", out, "--draw", tmp_path / "drawn") == 0
+    pages = read_coco(out).pages
+    assert list(map(len, pages)) == [4, 4, 4, 0, 4, 4]
+    for page in pages:
+        assert Image.open(images.find_image(out, page.file_name)).size == (page.width, page.height)
+    assert {"score", "pdf_box"} <= set(json.loads(out.read_text())["annotations"][-1])
+    assert len(list((tmp_path / "drawn").iterdir())) == 6
+    assert detect(folder, "--out", out) == 1
+    assert "already exists" in capsys.readouterr().err
+    assert detect(folder, "--out", out, "--overwrite") == 0
+    assert detect(folder / "p2.png", "--draw", folder, "--overwrite") == 1
+    assert "both an input and an output" in capsys.readouterr().err
+
+
+def test_page_xml_output(folder, tmp_path):
+    assert detect(folder, "--out", tmp_path / "xml") == 0
+    assert len(list((tmp_path / "xml").glob("*.xml"))) == 6
+    page = etree.parse(tmp_path / "xml/report-p0002.xml").find(f"{{{NAMESPACE}}}Page")
+    assert (tmp_path / "xml" / page.get("imageFilename")).is_file()
+    tags = [etree.QName(child).localname for child in page]
+    assert tags == ["ReadingOrder", "TextRegion", "TextRegion", "TableRegion", "TextRegion"]
+
+
+def test_class_names_stay_text_in_page_xml(tmp_path):
+    name = '<b> & "c";}'
+    layout = Layout(np.array([[1.0, 2, 3, 4]]), np.array([0]), 9, 9, "a&b.png")
+    write_page(layout, [name], tmp_path / "page.xml")
+    region = etree.parse(tmp_path / "page.xml").find(f".//{{{NAMESPACE}}}CustomRegion")
+    assert region.get("type") == name and region.get("custom").count("}") == 1
+    assert region[0].get("points") == "1,2 3,2 3,4 1,4"
+
+
+def test_a_rerun_skips_the_finished_pages(folder, tmp_path, monkeypatch):
+    find, calls = Detector.find, []
+
+    def counted(self, image, threads):
+        calls.append(image)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return find(self, image, threads)
+
+    assert detect(folder, "--out", tmp_path / "whole.jsonl", "--threads", 1) == 0
+    monkeypatch.setattr(Detector, "find", counted)
+    out = tmp_path / "out.jsonl"
+    assert detect(folder, "--out", out, "--threads", 1) == 130
+    with (tmp_path / ".out.jsonl.progress").open("ab") as journal:
+        journal.write(b'["half a li')
+    before = len(calls)
+    assert detect(folder, "--out", out, "--threads", 1) == 0
+    assert len(calls) - before == 3
+    assert lines(out) == lines(tmp_path / "whole.jsonl")
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_ranks_share_the_pages(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for rank in "01":
+        monkeypatch.setenv("RANK", rank)
+        assert detect(folder, "--out", tmp_path / "out.jsonl") == 0
+    first, second = (lines(tmp_path / f"out.rank{rank}.jsonl") for rank in "01")
+    assert len(first) == len(second) == 3
+    assert len({(record["file"], record["page"]) for record in first + second}) == 6
+
+
+def test_the_command_needs_no_torch_detectron2_layoutparser_or_opencv(folder):
+    program = (
+        "import sys; sys.modules.update(dict.fromkeys(['torch', 'detectron2', 'layoutparser', "
+        "'cv2', 'scipy'])); from graphkd_d2.cli import main; sys.exit(main())"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-c", program, "detect", folder / "report.pdf"]
+    )
+    assert [len(json.loads(line)["blocks"]) for line in output.splitlines()] == [4, 4]
