@@ -25,8 +25,9 @@ ifeq ($(CONDA),)
 	@echo "Install one (https://mamba.readthedocs.io), or use your own Detectron2: docs/install.md."
 	@exit 1
 endif
-	@if [ -d .venv ] && [ ! -d .venv/conda-meta ] && [ -n "$$(ls -A .venv)" ]; then \
-		echo ".venv/ is not a conda environment: move it away, then run make again."; exit 1; fi
+	@if [ -n "$$(ls -A .venv 2>/dev/null)" ] && [ ! -e .venv.made-by-make ]; then \
+		echo ".venv/ was not made by this Makefile: move it away, then run make again."; exit 1; fi
+	touch .venv.made-by-make
 	rm -rf .venv
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
 		"$(CONDA)" env create --quiet --prefix "$(VENV)" --file environment.yml

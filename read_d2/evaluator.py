@@ -4,20 +4,17 @@ import json
 import logging
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from detectron2.data import DatasetCatalog
 from detectron2.evaluation import DatasetEvaluator
-from detectron2.structures import BoxMode
 from detectron2.utils import comm
 
 from read_d2.errors import InputError
 from read_d2.files import atomic_write
 from read_d2.layout import Layout
 from read_d2.metrics import docsim, normalised_docsim
-
-Record = dict[str, Any]
+from read_d2.records import Record, record_layout
 
 # Detectron2's scripts attach their handlers to its own logger only.
 _logger = logging.getLogger("detectron2.evaluation.docsim")
@@ -100,18 +97,7 @@ class DocSimEvaluator(DatasetEvaluator):
 
 
 def _score(record: Record, predicted: Layout) -> Record:
-    entries = [entry for entry in record.get("annotations", []) if not entry.get("iscrowd")]
-    boxes = [
-        BoxMode.convert([float(value) for value in e["bbox"]], e["bbox_mode"], BoxMode.XYXY_ABS)
-        for e in entries
-    ]
-    truth = Layout(
-        np.array(boxes, float).reshape(-1, 4),
-        np.array([entry["category_id"] for entry in entries], np.int64),
-        record.get("width", predicted.width),
-        record.get("height", predicted.height),
-        file_name=str(record.get("file_name", record["image_id"])),
-    )
+    truth = record_layout({"width": predicted.width, "height": predicted.height, **record})
     return {
         "image_id": record["image_id"],
         "file_name": truth.file_name,

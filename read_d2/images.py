@@ -38,14 +38,7 @@ def open_page(path: str | Path) -> Iterator[Image.Image]:
         with Image.open(path) as image:
             _require_size(image)
             yield image
-    except (
-        OSError,
-        EOFError,
-        SyntaxError,
-        TypeError,
-        ValueError,
-        Image.DecompressionBombError,
-    ) as error:
+    except Exception as error:  # the kind that Pillow raises depends on the format and the damage
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from detectron2.structures import BoxMode
+from pycocotools.mask import frPyObjects
 
 from read_d2.layout import Layout
 
@@ -24,6 +25,9 @@ def page_record(page: Layout, file_name: str, labels: Mapping[int, int]) -> Reco
         mask = page.segmentations[index] if page.segmentations else None
         if isinstance(mask, list):
             mask = [polygon for polygon in mask if len(polygon) >= 6 and len(polygon) % 2 == 0]
+        elif mask and isinstance(mask["counts"], list):
+            packed = frPyObjects(mask, *mask["size"])
+            mask = {**packed, "counts": packed["counts"].decode()}
         if mask:
             block["segmentation"] = mask
         blocks.append(block)

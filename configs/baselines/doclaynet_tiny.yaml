@@ -3,5 +3,5 @@ GRAPHKD:
   BACKBONE:
     TIMM_NAME: mobilenetv4_conv_small.e2400_r224_in1k
 SOLVER:
-  MAX_ITER: 8000
+  MAX_ITER: 4000
 OUTPUT_DIR: output/baselines/doclaynet_tiny

@@ -4,4 +4,6 @@ GRAPHKD:
     FROM_TEACHER: True
   TEACHER:
     MODEL: doclaynet_teacher_v1
+  LOSS:
+    FEATURE_WEIGHT: 1.0
 OUTPUT_DIR: output/graphkd/doclaynet_tiny

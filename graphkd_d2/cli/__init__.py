@@ -23,6 +23,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         print(f"graphkd: {error}", file=sys.stderr)
         return 1
+    except ModuleNotFoundError as error:
+        remedy = 'in the project, pip install ".[train]"'
+        if error.name == "detectron2":
+            remedy = f"conda install -c conda-forge detectron2; then {remedy}"
+        print(f"graphkd: this command needs {error.name}: {remedy}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     return 0

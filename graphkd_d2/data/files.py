@@ -21,10 +21,14 @@ def register_file(
 ) -> None:
     """Register an annotation file, which is read when the dataset is first asked for.
 
+    A name that the user has already registered is left as it is.
+
     Args:
         image_root: By default, images are beside the file or in ``images/`` next to it.
         classes: Number the labels by this list, matching by name. By default, by the file's own.
     """
+    if name in DatasetCatalog:
+        return
     metadata = MetadataCatalog.get(name).set(evaluator_type="coco", text_classes=list(text_classes))
     if classes is not None:
         metadata.thing_classes = list(classes)

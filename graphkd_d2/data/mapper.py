@@ -7,6 +7,7 @@ import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.data import detection_utils
 from detectron2.data import transforms as T
+from PIL import ExifTags, Image
 from torch import Tensor
 
 from graphkd_d2.data.augment import Placement, resize, retone
@@ -33,8 +34,11 @@ def record_pixels(record: Record, image_format: str) -> np.ndarray:
 def check_page(record: Record) -> None:
     """Raise if a record's image is unreadable or of another size; mostly from its header alone."""
     with open_page(record["file_name"]) as image:
-        size = image.size
-    if size != (record.get("width"), record.get("height")):  # it may be stored on its side
+        # Asking a PNG for its EXIF decodes it.
+        exif = image.getexif() if image.format != "PNG" or "exif" in image.info else Image.Exif()
+        plain = exif.get(ExifTags.Base.Orientation, 1) == 1
+        fits = image.size == (record.get("width"), record.get("height"))
+    if not (plain and fits):
         record_pixels(record, "RGB")
 
 

@@ -1,6 +1,7 @@
 """``GRAPHKD.SYNTHETIC``: a stored set of painted pages, or fresh ones mixed into training."""
 
 from collections.abc import Iterator
+from os.path import expandvars
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +95,9 @@ def _pairs(node: CfgNode, key: str) -> dict[str, Any]:
 
 
 def _settings(node: CfgNode) -> RenderSettings:
-    fonts, texts, photos = (Path(x) if x else None for x in (node.FONTS, node.TEXTS, node.PHOTOS))
+    fonts, texts, photos = (
+        Path(expandvars(x)) if x else None for x in (node.FONTS, node.TEXTS, node.PHOTOS)
+    )
     return RenderSettings(
         node.SIZE,
         node.REGION_SHARE,

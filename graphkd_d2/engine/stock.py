@@ -4,17 +4,20 @@ That script hard-codes SGD, its mapper and its evaluator, so the environment hoo
 functions that build them. Each wrapper passes any other architecture's run straight through.
 """
 
+import time
 from argparse import Namespace
 from collections.abc import Callable
 from functools import cache, wraps
+from pathlib import Path
 from typing import Any
 
 from detectron2 import engine, evaluation
 from detectron2.config import CfgNode
 from detectron2.data import MetadataCatalog
 from detectron2.engine import DefaultTrainer
+from detectron2.utils import comm
 
-from graphkd_d2.engine.checkpoint import Checkpointer, last_checkpoint
+from graphkd_d2.engine.checkpoint import BEST, Checkpointer, last_checkpoint
 from graphkd_d2.engine.evaluation import build_evaluator
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
@@ -58,6 +61,9 @@ def _with_atomic_checkpoints(stock: Callable[[Any], list]) -> Callable[[Any], li
     def build_hooks(self: DefaultTrainer) -> list:
         if _is_ours(self.cfg):
             self.checkpointer = Checkpointer.for_trainer(self)
+            # This trainer keeps no best, and export would prefer an earlier run's to its last.
+            if comm.is_main_process() and (best := Path(self.cfg.OUTPUT_DIR, BEST)).exists():
+                best.rename(best.with_stem(f"model_best_until_{time.strftime('%Y%m%d_%H%M%S')}"))
         return stock(self)
 
     return build_hooks

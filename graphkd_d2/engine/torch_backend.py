@@ -1,5 +1,7 @@
 """An exported detector in torch."""
 
+import threading
+
 import numpy as np
 import torch
 from detectron2.modeling import build_model
@@ -21,8 +23,10 @@ class TorchBackend:
         weights, model = folder.verified(WEIGHTS), build_model(cfg)
         load_whole(model, read_checkpoint(weights), weights)
         self.detector = Deployed(model)
+        self._lock = threading.Lock()  # the hooks that watch the first stage are the model's own
 
     @torch.no_grad()
     def __call__(self, pixels: NDArray[np.uint8]) -> tuple[NDArray, NDArray]:
-        boxes, scores = self.detector(torch.tensor(pixels, device=self.detector.model.device))
+        with self._lock:
+            boxes, scores = self.detector(torch.tensor(pixels, device=self.detector.model.device))
         return boxes.cpu().numpy(), scores.cpu().numpy()

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Backend = Callable[[NDArray[np.uint8]], tuple[NDArray, NDArray]]
 Page = str | Path | Image.Image | np.ndarray
 _BLANK_CONTRAST = 16
+_TIDY_FROM = 0.35  # tidying blocks that score less than this begins to cost AP
 
 
 class Detector:
@@ -82,7 +83,7 @@ class Detector:
         found = found._replace(boxes=(found.boxes * scale).clip(0, page.size * 2))
         if not self.tidy:
             return found
-        found = tidy(found, settings.score_threshold, self._nested)
+        found = tidy(found, min(settings.score_threshold, _TIDY_FROM), self._nested)
         found = found.take(found.scores > self.score_threshold)
         return found.take(reading_order(found, self._ranks))
 

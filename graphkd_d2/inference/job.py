@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from datetime import timedelta
 from pathlib import Path
 
 from tqdm import tqdm
@@ -21,6 +22,7 @@ from graphkd_d2.inference.sources import Source, list_files, sources_of
 from read_d2.errors import InputError
 
 _FORMATS = {".json": "coco", ".jsonl": "jsonl", "": "page"}
+_CLAIM = b"claimed"
 
 
 class Job:
@@ -45,7 +47,7 @@ class Job:
         self.out, self.draw, self.failures = out, draw, 0
         self.page_images = self.journal_file = None
         if out and self.format == "page":
-            self.page_images, self.journal_file = out / "images", out / f".progress{shard}"
+            self.page_images, self.journal_file = out / "rendered_pages", out / f".progress{shard}"
         elif out:
             self.out = out.with_name(f"{out.stem}{shard}{out.suffix}")
             self.journal_file = out.with_name(f".{self.out.name}.progress")
@@ -54,29 +56,50 @@ class Job:
         files = list_files(inputs, skip=[folder for folder in (draw, self.page_images) if folder])
         self._stems = _unique_stems(files)
         self.sources = list(sources_of(files))[rank::ranks]
+        self._overwrite, self._ranks = overwrite, ranks
         read = {file.resolve() for file in files}
-        resumed = self.journal_file and self.journal_file.exists()
         for path in self._written():
             if path.exists() and path.resolve() in read:
                 raise InputError(f"{path} is both an input and an output")
-            if path.exists() and not (overwrite or resumed):
-                raise InputError(f"{path} already exists: give another place, or --overwrite")
 
     def run(self, detector: Detector, model_id: str) -> None:
         """Detect and write. Pages that cannot be read are reported, and counted in ``failures``."""
         if self.journal_file is None:
+            self._claim([])
             for _, record in self._detect(detector, self.sources):
                 print(json.dumps(record), flush=True)
+            self._wait_for_other_ranks()
             return
         job = [model_id, detector.score_threshold, detector.tidy, str(self.draw)]
         with closing(Journal(self.journal_file, job)) as journal:
+            journal[_CLAIM] = {
+                "paths": self._claim(journal[_CLAIM]["paths"] if _CLAIM in journal else [])
+            }
             keys = {(s.file, s.number): journal.key(s.file, s.number) for s in self.sources}
             left = [s for s in self.sources if keys[s.file, s.number] not in journal]
             for page, record in self._detect(detector, left):
                 journal[keys[page]] = record
             done = (journal[key] for key in keys.values() if key in journal)
             self._write(done, detector.classes)
+        self._wait_for_other_ranks()
         self.journal_file.unlink()
+
+    def _claim(self, claimed: list[str]) -> list[str]:
+        """Refuse to replace any file but those that an interrupted run had claimed; claim ours."""
+        paths, ours = [str(path.absolute()) for path in self._written()], set(claimed)
+        for path in paths:
+            if not self._overwrite and path not in ours and os.path.exists(path):
+                raise InputError(f"{path} already exists: give another place, or --overwrite")
+        return sorted(ours.union(paths))
+
+    def _wait_for_other_ranks(self) -> None:
+        """torchrun kills every rank as soon as one exits with a failure."""
+        if self._ranks > 1 and "TORCHELASTIC_RUN_ID" in os.environ:
+            from torch import distributed
+
+            distributed.init_process_group("gloo", timeout=timedelta(days=7))
+            distributed.barrier()
+            distributed.destroy_process_group()
 
     def _detect(
         self, detector: Detector, sources: list[Source]

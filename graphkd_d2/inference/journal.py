@@ -47,3 +47,5 @@ class Journal:
 
     def close(self) -> None:
         self._file.close()
+        if not self._offsets:
+            self.path.unlink()

@@ -53,12 +53,23 @@ def _split(group: list[int], boxes: list[Box], axis: int) -> list[list[int]]:
 
 def _sections(group: list[int], boxes: list[Box]) -> list[list[int]]:
     """Bands, joined where a gutter runs through them: paragraphs of two columns may end level."""
-    sections: list[list[int]] = []
-    for band in _split(group, boxes, axis=1):
-        if sections and len(_split(sections[-1] + band, boxes, axis=0)) > 1:
-            sides = (len(_split(part, boxes, axis=0)) for part in (sections[-1], band))
-            if max(sides) > 1:
-                sections[-1] += band
-                continue
-        sections.append(band)
+
+    def has_gutter(indices: list[int]) -> bool:
+        return len(_split(indices, boxes, axis=0)) > 1
+
+    bands = _split(group, boxes, axis=1)
+    tops = [min(boxes[index][1] for index in band) for band in bands]
+    bottoms = [max(boxes[index][3] for index in band) for band in bands]
+    sections = bands[:1]
+    for at, band in enumerate(bands[1:], 1):
+        joined = sections[-1] + band
+        joins = has_gutter(joined) and (has_gutter(sections[-1]) or has_gutter(band))
+        # A heading under the columns belongs to the wide block that it is nearer to.
+        if joins and at + 1 < len(bands) and not has_gutter(band):
+            heads_next = tops[at + 1] - bottoms[at] < tops[at] - bottoms[at - 1]
+            joins = not heads_next or has_gutter(joined + bands[at + 1])
+        if joins:
+            sections[-1] = joined
+        else:
+            sections.append(band)
     return sections

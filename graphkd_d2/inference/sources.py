@@ -79,11 +79,12 @@ def single_page(file: Path) -> Image.Image:
 
 def sources_of(files: Iterable[Path]) -> Iterator[Source]:
     """Each page of each file. An unreadable file is one source, whose ``load`` raises."""
+    pdfs = _Pdfs()
     for file in files:
         try:
             if file.suffix.lower() == ".pdf":
-                pdf = _Pdf(file)
-                yield from (Source(file, n + 1, partial(pdf.render, n)) for n in range(pdf.count))
+                for index in range(pdfs.count(file)):
+                    yield Source(file, index + 1, partial(pdfs.render, file, index))
                 continue
             with open_page(file) as image:
                 count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
@@ -101,38 +102,42 @@ def _decode(file: Path, frame: int) -> Loaded:
         return Loaded(visible(image))
 
 
-class _Pdf:
-    """Renders pages in any order, from any thread."""
+class _Pdfs:
+    """Renders pages in any order and from any thread, with one document open at a time."""
 
-    def __init__(self, file: Path) -> None:
-        self.file, self._rendered = file, 0
+    def __init__(self) -> None:
+        self._file: Path | None = None
         self._document: Any = None
-        with self._opened("") as document:
-            self.count = len(document)
-        self.close()
+        self._uses = 0
 
     def close(self) -> None:
         with _PDFIUM:
             if self._document is not None:
                 self._document.close()
-            self._document = None
+            self._file, self._document, self._uses = None, None, 0
 
     __del__ = close
 
     @contextmanager
-    def _opened(self, where: str) -> Iterator[Any]:
+    def _opened(self, file: Path, where: str = "") -> Iterator[Any]:
         import pypdfium2
 
         with _PDFIUM:
             try:
-                if self._document is None:
-                    self._document = pypdfium2.PdfDocument(self.file)
+                if file != self._file or self._uses >= _PAGES_PER_OPENING:
+                    self.close()
+                    self._document, self._file = pypdfium2.PdfDocument(file), file
+                self._uses += 1
                 yield self._document
             except (pypdfium2.PdfiumError, OSError) as error:
-                raise InputError(f"{self.file}{where}: {error}") from error
+                raise InputError(f"{file}{where}: {error}") from error
 
-    def render(self, index: int) -> Loaded:
-        with self._opened(f", page {index + 1}") as document:
+    def count(self, file: Path) -> int:
+        with self._opened(file) as document:
+            return len(document)
+
+    def render(self, file: Path, index: int) -> Loaded:
+        with self._opened(file, f", page {index + 1}") as document:
             page = document[index]
             bitmap = page.render((PDF_SIDE - 0.01) / max(page.get_size()), rev_byteorder=True)
             image, convert = bitmap.to_pil().copy(), bitmap.get_posconv(page).to_page
@@ -140,7 +145,4 @@ class _Pdf:
             origin, across, down = np.array([convert(0, 0), convert(1000, 0), convert(0, 1000)])
             bitmap.close()
             page.close()
-            self._rendered += 1
-            if self._rendered % _PAGES_PER_OPENING == 0 or index == self.count - 1:
-                self.close()
         return Loaded(image, np.array([(across - origin) / 1000, (down - origin) / 1000, origin]))

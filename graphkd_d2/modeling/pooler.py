@@ -1,6 +1,7 @@
 """Region features sampled where they decide a block's box: around its sides."""
 
 import torch
+from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -73,3 +74,14 @@ def _neighbours(points: Tensor, size: int) -> tuple[Tensor, Tensor]:
     low = points.floor()
     cells = torch.stack([low, (low + 1).minimum(last)], dim=-1).long()
     return cells, torch.stack([1 - (points - low), points - low], dim=-1)
+
+
+def pool_in_float32(model: nn.Module) -> None:
+    """Detectron2's RoIAlign casts boxes to its map's type, and bfloat16 rounds 602 to 604."""
+    for module in model.modules():
+        if isinstance(module, ROIPooler):
+            module.register_forward_pre_hook(_float_maps)
+
+
+def _float_maps(module: nn.Module, args: tuple) -> tuple:
+    return [level.float() for level in args[0]], *args[1:]

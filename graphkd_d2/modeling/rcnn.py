@@ -11,6 +11,7 @@ from torch import Tensor
 from graphkd_d2.modeling.backbone import body_of, load_timm_resnet, wants_imagenet
 from graphkd_d2.modeling.distiller import Distiller
 from graphkd_d2.modeling.first_stage import pooled_level, watch_first_stage
+from graphkd_d2.modeling.pooler import pool_in_float32
 from graphkd_d2.modeling.roi_heads import PageROIHeads
 from graphkd_d2.modeling.teacher import Teacher, has_teacher
 from read_d2.errors import InputError
@@ -34,6 +35,7 @@ class GraphKDRCNN(GeneralizedRCNN):
         super().__init__(**kwargs)
         self.distiller = distiller
         self.bf16 = bf16
+        pool_in_float32(self)
         self.to(memory_format=torch.channels_last)
 
     @classmethod

@@ -16,6 +16,7 @@ from torch import Tensor
 from graphkd_d2 import zoo
 from graphkd_d2.config import read_config
 from graphkd_d2.modeling.first_stage import pooled_level, run_first_stage
+from graphkd_d2.modeling.pooler import pool_in_float32
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_classes
 from graphkd_d2.zoo.folder import ModelFolder
 from read_d2.errors import InputError
@@ -88,6 +89,7 @@ class Teacher:
                 self._columns = match_classes(self.label_map or own_names, count, classes)
             except InputError as error:
                 raise InputError(f"teacher {self.config}: {error}") from None
+        pool_in_float32(model)
         self.model = model.eval().requires_grad_(False)
         self.model.to(device, memory_format=torch.channels_last)
 

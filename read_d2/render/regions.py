@@ -111,15 +111,16 @@ def _cut(page: Layout, file: Path, size: int) -> list[tuple[int, Patch]]:
         crop, outline = image.crop(tuple(box.tolist())), _outline(page, index, scale, box)
         if np.ptp(np.asarray(crop.convert("L"))) < 40:  # labelled, but nothing to see
             continue
-        if outline is None:
-            # Another block inside this one would be painted without its label.
-            shared = np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])
-            if (np.delete(shared.clip(min=0).prod(axis=1) - 0.3 * areas, index) > 0).any():
-                continue
-        else:
-            mask = Image.new("1", crop.size)
+        mask = Image.new("1", crop.size, outline is None)
+        if outline is not None:
             ImageDraw.Draw(mask).polygon(outline.ravel().tolist(), 1)
             crop = Image.composite(crop, Image.new("RGB", crop.size, "white"), mask)
+        # Another block inside this one would be painted without its label.
+        others = np.delete(boxes, index, axis=0) - np.tile(box[:2], 2)
+        inside = np.asarray(mask)
+        shared = [inside[y0:y1, x0:x1].sum() for x0, y0, x1, y1 in others.clip(min=0)]
+        if (shared > 0.3 * np.delete(areas, index)).any():
+            continue
         is_grey = np.ptp(np.asarray(crop)[::3, ::3], axis=2).max() < 12
         patches.append(
             (int(page.labels[index]), Patch(crop.convert("L") if is_grey else crop, outline))

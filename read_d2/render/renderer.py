@@ -61,6 +61,14 @@ class Renderer:
             outline = self._paint(page, boxes[index], layout.labels[index], style, rng, from_real)
             if outline is not None:
                 painted[index] = outline.clip(0, size)
+        for index in set(range(len(boxes))) - set(painted):
+            # A frame or a row has no ink of its own: it is the box around what it holds.
+            box = boxes[index]
+            held = [
+                x for x in painted.values() if (x >= box[:2] - 2).all() and (x <= box[2:] + 2).all()
+            ]
+            if held:
+                painted[index] = box[[[0, 1], [2, 1], [2, 3], [0, 3]]].astype(float)
         outlines = [painted[index] for index in sorted(painted)]
         if rng.random() < self.settings.scan_share:
             page, outlines = scan(page, outlines, rng)

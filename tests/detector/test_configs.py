@@ -29,7 +29,8 @@ def test_builds(name, monkeypatch):
     cfg.GRAPHKD.BACKBONE.FROM_TEACHER = False
     with torch.device("meta"):
         model = build_model(cfg)
-    assert (model.distiller is not None) == name.startswith(("graphkd", "quick"))
+    assert (model.distiller is not None) == has_teacher(cfg)
+    assert has_teacher(cfg) == name.startswith("graphkd") or name.startswith("quick")
     assert f"output/{name.removesuffix('.yaml')}" == cfg.OUTPUT_DIR
     if has_teacher(cfg) and (teacher := cfg.GRAPHKD.TEACHER).CONFIG:
         assert f"{read_config(teacher.CONFIG).OUTPUT_DIR}/model_best.pth" == teacher.WEIGHTS

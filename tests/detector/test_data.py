@@ -14,7 +14,7 @@ from support import CLASSES, small_config
 from graphkd_d2.data import builtin, files, sample
 from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.data.mapper import TrainingMapper
-from graphkd_d2.engine.evaluation import build_evaluator
+from graphkd_d2.engine.evaluation import build_evaluator, coco_evaluator
 from graphkd_d2.engine.threshold import F1Evaluator
 from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco
@@ -202,3 +202,18 @@ def test_the_threshold_with_the_best_f1(pages, records):
     evaluator.process(records[:1], [{"instances": found}])
     # Two right out of four, and then out of two, for six true blocks.
     assert evaluator.evaluate()["f1"] == pytest.approx({"given": 40, "best": 50, "threshold": 0.45})
+
+
+def test_uncompressed_rle_masks_can_be_evaluated(pages, tmp_path):
+    rle = {"size": [800, 620], "counts": [100, 50, 800 * 620 - 150]}
+    name = edited(pages, tmp_path, lambda data: data["annotations"][0].update(segmentation=rle))
+    prepare_datasets([name])
+    assert coco_evaluator(name)._coco_api.anns[1]["area"] == 50
+
+
+def test_labels_for_a_page_on_its_side_are_refused_before_training(pages, tmp_path):
+    name, exif = edited(pages, tmp_path, lambda data: None), Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (620, 800)).save(tmp_path / "images/2.png", exif=exif)
+    with pytest.raises(InputError, match="is 800 x 620, but its labels are for 620 x 800"):
+        prepare_datasets([name])

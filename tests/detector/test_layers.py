@@ -4,11 +4,12 @@ import copy
 
 import pytest
 import torch
+from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes, Instances
 from torch import nn
 
 from graphkd_d2.modeling.depthwise import DepthwiseConv2d, speed_up_depthwise
-from graphkd_d2.modeling.pooler import SidePooler
+from graphkd_d2.modeling.pooler import SidePooler, pool_in_float32
 from graphkd_d2.modeling.proposer import _assign, _decode
 from graphkd_d2.modeling.roi_heads import GraphLayer, PageBoxHead
 
@@ -66,3 +67,11 @@ def test_the_gcn_keeps_pages_apart():
     alone = head(pooled[:3], [page])
     torch.testing.assert_close(head(pooled, [page, page])[:3], alone)
     assert not torch.allclose(head(pooled, [Instances.cat([page, page])])[:3], alone)
+
+
+def test_stock_poolers_keep_exact_boxes_on_bfloat16_maps():
+    pooler = ROIPooler(1, [1.0], 1, "ROIAlignV2")
+    pool_in_float32(pooler)
+    level = torch.zeros(1, 1, 700, 4, dtype=torch.bfloat16)
+    level[0, 0, 602] = 1
+    assert pooler([level], [Boxes(torch.tensor([[1.0, 602, 3, 603]]))]).item() == 1

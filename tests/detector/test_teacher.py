@@ -123,7 +123,7 @@ def test_old_tuples_and_newer_keys_in_a_config_are_read(student, tmp_path):
         (lambda w: w.pop("backbone.fpn_output3.weight"), "fpn_output3.weight is missing"),
         (lambda w: w.update({"backbone.fpn_output3.bias": torch.ones(3)}), r"shape \(3,\)"),
         (lambda w: w.update({"backbone.bottom_up.res4.9.conv1.weight": torch.ones(1)}), "no layer"),
-        (dict.clear, "no tensors"),
+        (lambda w: w.clear(), "no tensors"),
     ],
 )
 def test_weights_that_do_not_fit_stop_the_trainer(student, tmp_path, damage, message):

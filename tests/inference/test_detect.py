@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import layoutparser
 import numpy as np
@@ -229,3 +230,41 @@ def test_the_command_needs_no_torch_detectron2_layoutparser_or_opencv(folder):
         [sys.executable, "-c", program, "detect", folder / "report.pdf"]
     )
     assert [len(json.loads(line)["blocks"]) for line in output.splitlines()] == [4, 4]
+
+
+def test_an_interrupted_job_does_not_unlock_other_results(folder, tmp_path, monkeypatch, capsys):
+    out = tmp_path / "xml"
+    assert detect(folder / "p2.png", "--out", out) == 0
+    (out / "p2.xml").write_text("corrected")
+    with monkeypatch.context() as patch:
+        patch.setattr(Detector, "find", Mock(side_effect=KeyboardInterrupt))
+        assert detect(folder / "report.pdf", "--out", out) == 130
+    assert detect(folder / "p2.png", folder / "report.pdf", "--out", out) == 1
+    assert "p2.xml already exists" in capsys.readouterr().err
+    assert (out / "p2.xml").read_text() == "corrected"
+
+
+def test_torchrun_keeps_every_ranks_pages_beside_a_bad_file(folder, tmp_path):
+    (folder / "a.png").touch()
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    torchrun += [
+        "--rdzv-backend",
+        "c10d",
+        "--rdzv-endpoint",
+        "127.0.0.1:0",
+        "--local-addr",
+        "127.0.0.1",
+    ]
+    graphkd = os.path.join(os.path.dirname(sys.executable), "graphkd")
+    command = [*torchrun, graphkd, "detect", folder, "--out", tmp_path / "out.jsonl"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 1 and "a.png" in result.stderr
+    assert [len(lines(tmp_path / f"out.rank{rank}.jsonl")) for rank in "01"] == [3, 3]
+
+
+def test_threads_share_the_torch_backend_without_mixing_pages(page, tmp_path):
+    for number in range(8):
+        page.crop((0, 0, 1586, 900 + 140 * number)).reduce(4).save(tmp_path / f"{number}.png")
+    model = graphkd_d2.load(TINY, "torch", threads=4)
+    for result in list(model.detect_all(tmp_path)):
+        np.testing.assert_allclose(result.blocks.boxes, model.find(result.file).boxes, atol=0.01)

@@ -103,6 +103,10 @@ def test_own_regions_keep_their_shape_and_polygon(stamps):
     _, painted = renderer.render(one_box([40, 40, 140, 140], 0), 0)
     assert painted.segmentations == ([[40, 40, 90, 40, 140, 40, 90, 90, 40, 140]],)
     assert len(renderer.render(one_box([40, 40, 240, 240], 2), 0)[1]) == 0  # it holds a block
+    framed = Layout(
+        np.array([[40.0, 40, 240, 240], [90, 90, 190, 190]]), np.array([2, 1]), 600, 800
+    )
+    assert renderer.render(framed, 0)[1].boxes.tolist() == framed.boxes.tolist()
 
 
 def test_classes_find_their_painters_by_name_or_by_choice():

@@ -1,0 +1,5 @@
+# The tiny student alone, on real and freshly painted pages.
+_BASE_: [doclaynet_tiny.yaml, ../With-READ.yaml]
+SOLVER:
+  MAX_ITER: 12000
+OUTPUT_DIR: output/baselines/doclaynet_tiny_read

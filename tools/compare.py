@@ -1,0 +1,106 @@
+#!/usr/bin/env python
+"""Train the tiny student in several ways that share data, schedule and starting weights.
+
+Runs are kept under output/compare, so the command can be stopped and run again. To use several
+cores, start one process for each with --arms, and then the command without it.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import detectron2
+import torch
+from detectron2.modeling import build_model
+from reporting import ROOT, write_result
+
+import graphkd_d2
+from graphkd_d2.config import read_config
+from graphkd_d2.data.build import build_train_loader
+from graphkd_d2.engine.setup import complete_config
+
+SHORT = ROOT / "configs/quick_schedules/doclaynet_short.yaml"
+STOCK_SCRIPT = Path(detectron2.__file__).parent.parent / "tools/train_net.py"
+_REAL = "GRAPHKD.SYNTHETIC.RATIO 0.0"
+_PLAIN = "GRAPHKD.INPUT.SCALE_JITTER 1.0 GRAPHKD.INPUT.STRETCH_JITTER 1.0"
+# For each study: its config, and each arm's changes to it.
+STUDIES = {
+    "distillation": (
+        SHORT,
+        {
+            "label": "GRAPHKD.GRAPH.SPLITTER label",
+            "covariance": "GRAPHKD.GRAPH.SPLITTER covariance",
+            "alone": "GRAPHKD.TEACHER.MODEL ''",
+            "stock_script": "GRAPHKD.GRAPH.SPLITTER label",
+        },
+    ),
+    "synthetic": (
+        ROOT / "configs/baselines/doclaynet_tiny_read.yaml",
+        {
+            "real": f"{_REAL} {_PLAIN} GRAPHKD.INPUT.TONE_PROBABILITY 0.0",
+            "augmented": _REAL,
+            "columns": "GRAPHKD.SYNTHETIC.MODEL columns GRAPHKD.SYNTHETIC.WITH_CLASSES []",
+            "read": "",
+        },
+    ),
+}
+
+
+def train(study: str, arm: str) -> dict[str, float]:
+    """Finish an arm's run, and return the last logged value of each figure that is reported."""
+    config, arms = STUDIES[study]
+    folder, stock = ROOT / "output/compare" / study / arm, arm == "stock_script"
+    done = folder / "finished"
+    if not done.exists():
+        script = STOCK_SCRIPT if stock else ROOT / "tools/train_net.py"
+        flags = ["--config-file", str(config), "--resume", "OUTPUT_DIR", str(folder)]
+        hook = {"DETECTRON2_ENV_MODULE": "graphkd_d2"} if stock else {}
+        command = [sys.executable, str(script), *flags, *shlex.split(arms[arm])]
+        subprocess.run(command, env=os.environ | hook, check=True)
+        done.touch()
+    lines = (folder / "metrics.json").read_text().splitlines()
+    last = {key: value for line in lines for key, value in json.loads(line).items()}
+    return {key: value for key, value in last.items() if key.startswith(("bbox/", "graph/"))}
+
+
+def splitter_agreement(batches: int = 25) -> dict[str, Any]:
+    """How the two splitters divide the true blocks of training pages."""
+    cfg = read_config(SHORT)
+    cfg.GRAPHKD.GRAPH.SPLITTER = "label"
+    complete_config(cfg)
+    torch.manual_seed(0)
+    model = build_model(cfg)
+    teacher, by_label = model.distiller.loaded_teacher(model.device), model.distiller.criterion
+    by_covariance = replace(by_label, text_labels=None)
+    splits = []
+    for _, batch in zip(range(batches), build_train_loader(cfg), strict=False):
+        truths = [page["instances"].to(model.device) for page in batch]
+        pooled = teacher.teach(batch, cfg.INPUT.FORMAT, [page.gt_boxes for page in truths]).pooled
+        cells, labels = pooled.flatten(2).mT, torch.cat([page.gt_classes for page in truths])
+        splits.append(torch.stack([c.split(cells, labels, -1) for c in (by_label, by_covariance)]))
+    label, covariance = torch.cat(splits, dim=1)
+    return {
+        "blocks": len(label),
+        "text_by_label": label.float().mean().item(),
+        "text_by_covariance": covariance.float().mean().item(),
+        "agreement": (label == covariance).float().mean().item(),
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("--arms", nargs="+", help="train only these, and write no result")
+    args = parser.parse_args()
+    graphkd_d2.register()
+    figures = {arm: train(args.study, arm) for arm in args.arms or STUDIES[args.study][1]}
+    if not args.arms:
+        if args.study == "distillation":
+            figures["splitters"] = splitter_agreement()
+        write_result(ROOT / f"results/compare_{args.study}.json", figures)
