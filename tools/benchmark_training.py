@@ -74,10 +74,13 @@ def measure(dataset: str, steps: int, scratch: str) -> dict[str, Any]:
         trainer = Trainer(cfg)
         seconds = seconds_a_step(trainer, steps, warm_up=10)
         speeds[name] = cfg.SOLVER.IMS_PER_BATCH / seconds
+    shares = {"with_pyramid_loss": graph_seconds(trainer, max(steps // 2, 1)) / seconds}
+    trainer.model.distiller.feature_weight = 0.0
+    shares["graph"] = graph_seconds(trainer, max(steps // 2, 1)) / seconds_a_step(trainer, steps, 0)
     return {
         "pages_a_second": speeds,
         "alone_over_stock": speeds["alone"] / speeds["stock"],
-        "graph_share_of_step": graph_seconds(trainer, max(steps // 2, 1)) / seconds,
+        "share_of_step": shares,
     }
 
 

@@ -82,9 +82,9 @@ def logit_loss(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:
 
 def feature_loss(student: Tensor, teacher: Tensor) -> Tensor:
     """1 - Pearson correlation of (cells, C) maps, averaged over channels (Cao et al. 2022)."""
-    return (_standardised(student) - _standardised(teacher)).square().mean() / 2
-
-
-def _standardised(cells: Tensor) -> Tensor:
-    centred = cells - cells.mean(dim=0)
-    return centred * (centred.square().mean(dim=0) + 1e-6).rsqrt()
+    if len(student) < 2:
+        return student.sum() * 0
+    ours, theirs = (
+        F.batch_norm(x, None, None, training=True, eps=1e-6) for x in (student, teacher)
+    )
+    return F.mse_loss(ours, theirs) / 2
