@@ -7,4 +7,7 @@ dependencies:
   - torchvision=0.25.0
   - numpy=2.5.4
   - pycocotools=2.0.11
+  - matplotlib-base=3.11.2
+  - fvcore=0.1.5.post20221221
+  - iopath=0.1.9
   - pip

@@ -21,7 +21,7 @@ _SOURCE_SANS = "font_source_sans_pro", "files/SourceSansPro-", ("Regular", "Bold
 _FAMILIES = [
     *[_TIMES, _ROBOTO] * 3,  # the looks that are commonest in real documents
     *[_SOURCE_SANS] * 2,
-    ("matplotlib", "mpl-data/fonts/ttf/cm", ("r10", "b10", "ti10")),
+    ("matplotlib", "mpl-data/fonts/ttf/cm", ("r10", "b10", "r10")),
     ("matplotlib", "mpl-data/fonts/ttf/DejaVuSans", ("", "-Bold", "-Oblique")),
     ("matplotlib", "mpl-data/fonts/ttf/DejaVuSerif", ("", "-Bold", "-Italic")),
     ("matplotlib", "mpl-data/fonts/ttf/DejaVuSansMono", ("", "-Bold", "-Oblique")),
