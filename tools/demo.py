@@ -50,7 +50,10 @@ def main() -> None:
         f"Through LayoutParser, on unseen pages: AP {scores['AP']:.1f}, AP50 {scores['AP50']:.1f}"
     )
 
-    page = Image.open(DatasetCatalog.get(PAGES)[0]["file_name"])
+    varied = max(
+        DatasetCatalog.get(PAGES), key=lambda r: len({a["category_id"] for a in r["annotations"]})
+    )
+    page = Image.open(varied["file_name"])
     blocks = graphkd_d2.load(folder).find(page)
     draw_blocks(page, blocks, list(names.values())).save(args.out / "page.png")
     print(f"Model: {folder}\nPicture: {args.out / 'page.png'}")

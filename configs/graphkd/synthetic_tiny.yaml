@@ -4,7 +4,7 @@ DATASETS:
   TRAIN: [read_doclaynet_train]
   TEST: [read_doclaynet_val]
 SOLVER:
-  MAX_ITER: 300
+  MAX_ITER: 400
   WARMUP_ITERS: 30
   CHECKPOINT_PERIOD: 100
 OUTPUT_DIR: output/graphkd/synthetic_tiny

@@ -31,12 +31,13 @@ def coco_evaluator(dataset_name: str, output_dir: str | None = None) -> COCOEval
     Left to itself it reads the user's file, where a missing ``area`` crashes it and an annotation
     id of 0 lowers AP; or a cached conversion, which goes stale.
     """
+    records = convert_to_coco_dict(dataset_name)  # first: loading fills in the metadata
     metadata = MetadataCatalog.get(dataset_name).as_dict()
     shared = ("thing_classes", "thing_dataset_id_to_contiguous_id")
     alias = uuid.uuid4().hex
     with tempfile.TemporaryDirectory() as folder:
         truth = Path(folder, "truth.json")
-        truth.write_text(json.dumps(convert_to_coco_dict(dataset_name)))
+        truth.write_text(json.dumps(records))
         MetadataCatalog.get(alias).set(
             json_file=str(truth), **{key: metadata[key] for key in shared if key in metadata}
         )

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data.datasets import register_coco_instances
 from detectron2.structures import Boxes, BoxMode, Instances
 from PIL import Image
 from support import CLASSES, small_config
@@ -15,10 +16,13 @@ from graphkd_d2.data import builtin, files, sample
 from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.data.mapper import TrainingMapper
 from graphkd_d2.engine.evaluation import build_evaluator, coco_evaluator
+from graphkd_d2.engine.scoring import score_detector
 from graphkd_d2.engine.threshold import F1Evaluator
+from graphkd_d2.inference.boxes import Blocks
 from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco
 from read_d2.images import read_page
+from read_d2.records import record_layout
 
 
 def edited(pages, folder, edit):
@@ -217,3 +221,11 @@ def test_labels_for_a_page_on_its_side_are_refused_before_training(pages, tmp_pa
     Image.new("RGB", (620, 800)).save(tmp_path / "images/2.png", exif=exif)
     with pytest.raises(InputError, match="is 800 x 620, but its labels are for 620 x 800"):
         prepare_datasets([name])
+
+
+def test_a_set_that_has_never_been_loaded_is_scored_with_its_own_ids(pages, records):
+    register_coco_instances("never_loaded", {}, str(pages), str(pages.parent / "images"))
+    truths = map(record_layout, records)
+    perfect = (Blocks(page.boxes, np.ones(len(page)), page.labels) for page in truths)
+    scores = score_detector(lambda page: next(perfect), "never_loaded")
+    assert scores["bbox"]["AP"] == scores["f1"]["given"] == pytest.approx(100)
