@@ -28,8 +28,8 @@ def open_backend(folder: ModelFolder, name: str | None) -> Callable[[int], Backe
 
         if ONNX not in folder.checksums:
             raise InputError(f"{folder.path} has no {ONNX}: use the torch backend")
-        folder.verified(ONNX)
-        lock, session = threading.Lock(), cache(lambda threads: OnnxBackend(folder, threads))
+        graph = folder.verified(ONNX)
+        lock, session = threading.Lock(), cache(lambda threads: OnnxBackend(graph, threads))
 
         def shared(threads: int) -> Backend:
             with lock:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from read_d2.errors import InputError
 
@@ -46,7 +46,9 @@ def visible(image: Image.Image) -> Image.Image:
     """The page in RGB: upright, in 8 bits, and with white paper behind any transparency."""
     _require_size(image)
     white_is_zero = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
-    image = ImageOps.exif_transpose(image)
+    image.load()
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # it copies even an upright page
+        image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):
         # Pillow turns 8-bit TIFFs that store white as 0 the right way round, but not these.
         grey = (np.asarray(image) >> 8).astype(np.uint8)

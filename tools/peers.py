@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from graphkd_d2.inference.tidy import select
 
 
 class Peer:
-    """From a decoded page to blocks, with our own resizing and NMS so that only networks differ."""
+    """From a decoded page to blocks, resized by OpenCV as the peers' own libraries do."""
 
     def __init__(self, file: Path, threads: int, threshold: float) -> None:
         options = onnxruntime.SessionOptions()
@@ -33,8 +34,8 @@ class Yolo(Peer):
         scale = self.SIDE / max(page.size)
         size = round(page.width * scale), round(page.height * scale)
         left, top = ((self.SIDE - side) // 2 for side in size)
-        canvas = Image.new("RGB", (self.SIDE, self.SIDE), (114, 114, 114))
-        canvas.paste(page.resize(size, Image.Resampling.BILINEAR), (left, top))
+        canvas = np.full((self.SIDE, self.SIDE, 3), 114, np.uint8)
+        canvas[top : top + size[1], left : left + size[0]] = cv2.resize(np.asarray(page), size)
         cells = self.run(_planes(canvas))[0][0].T
         centres, halves = cells[:, :2] - (left, top), cells[:, 2:4] / 2
         boxes = np.hstack([centres - halves, centres + halves]) / scale
@@ -49,7 +50,7 @@ class PicoDet(Peer):
     STD = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
 
     def find(self, page: Image.Image) -> Blocks:
-        image = _planes(page.resize(self.SIZE, Image.Resampling.BILINEAR))
+        image = _planes(cv2.resize(np.asarray(page), self.SIZE))
         outputs, boxes, scores = self.run((image - self.MEAN) / self.STD), [], []
         for level, stride in enumerate((8, 16, 32, 64)):
             cells = np.flatnonzero((outputs[level][0] > self.threshold).any(axis=1))
@@ -62,6 +63,5 @@ class PicoDet(Peer):
         return select(scaled[:, None], np.vstack(scores), self.threshold, 0.5, 300)
 
 
-def _planes(image: Image.Image) -> NDArray[np.float32]:
-    planes = np.stack([np.asarray(band) for band in image.split()])
-    return planes * np.float32(1 / 255)
+def _planes(pixels: NDArray) -> NDArray[np.float32]:
+    return np.stack(cv2.split(pixels)) * np.float32(1 / 255)

@@ -2,16 +2,37 @@
 """Score a zoo model through each of its interfaces, into results/<name>.json."""
 
 import argparse
+import json
+import statistics
+from pathlib import Path
 from typing import Any
 
 import layoutparser
 from reporting import ROOT, write_result
 
 import graphkd_d2
+from graphkd_d2.config import read_config
 from graphkd_d2.engine.scoring import score_detector, through_layoutparser
 from graphkd_d2.zoo.folder import ONNX
 
 DATASET, LOW = "doclaynet_sample_dev", 0.01
+
+
+def training(name: str, config: str) -> dict[str, Any]:
+    """How the model was made, from its config and its run's log."""
+    cfg, folder = read_config(config), graphkd_d2.find_model(name)
+    lines = Path(cfg.OUTPUT_DIR, "metrics.json").read_text().splitlines()
+    seconds = statistics.mean(row["time"] for row in map(json.loads, lines) if "time" in row)
+    onnx = "--no-onnx"
+    if ONNX in folder.checksums:
+        onnx = "--int8" if b"QuantizeLinear" in folder.verified(ONNX).read_bytes() else ""
+    return {
+        "config": config,
+        "folder": cfg.OUTPUT_DIR,
+        "steps": cfg.SOLVER.MAX_ITER,
+        "minutes": seconds * cfg.SOLVER.MAX_ITER / 60,
+        "export": f"--score-threshold {folder.settings.score_threshold} {onnx}",
+    }
 
 
 def score(name: str) -> dict[str, Any]:
@@ -25,9 +46,6 @@ def score(name: str) -> dict[str, Any]:
     }
     if ONNX in folder.checksums:
         routes["onnx"] = graphkd_d2.load(name, "onnx", LOW).find
-        routes["layoutparser_default_threshold"] = through_layoutparser(
-            layoutparser.Detectron2LayoutModel(config)
-        )
     return {
         "dataset": DATASET,
         "sha256": folder.checksums,
@@ -39,6 +57,8 @@ def score(name: str) -> dict[str, Any]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name")
-    name = parser.parse_args().name
+    parser.add_argument("config", help="the config that trained it, whose run is still there")
+    args = parser.parse_args()
     graphkd_d2.register()
-    write_result(ROOT / f"results/{name}.json", score(name))
+    figures = {"training": training(args.name, args.config), **score(args.name)}
+    write_result(ROOT / f"results/{args.name}.json", figures)

@@ -25,7 +25,13 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         type=float,
         help="the model's default threshold (default: the one with the best F1 in validation)",
     )
-    parser.add_argument("--no-onnx", action="store_true", help="leave out the ONNX file")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--no-onnx", action="store_true", help="leave out the ONNX file")
+    either(
+        "--int8",
+        action="store_true",
+        help="quantise it, if the run's test set loses at most 0.5 AP",
+    )
     parser.set_defaults(run=_run)
 
 
@@ -33,7 +39,7 @@ def _run(args: argparse.Namespace) -> None:
     graphkd_d2.register()
     from graphkd_d2.engine.export import export_run
 
-    checkpoint = export_run(
-        args.run_dir, args.out, args.checkpoint, args.score_threshold, not args.no_onnx
+    onnx = None if args.no_onnx else "int8" if args.int8 else "float"
+    print(
+        *export_run(args.run_dir, args.out, args.checkpoint, args.score_threshold, onnx), sep="\n"
     )
-    print(f"Exported {checkpoint} to {args.out}")

@@ -1,7 +1,6 @@
 """From a training run to the exported folder."""
 
 import json
-import logging
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,10 @@ from detectron2.modeling import build_model
 from torch import Tensor, nn
 
 from graphkd_d2.config import default_config
+from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.engine.checkpoint import chosen_checkpoint
-from graphkd_d2.engine.onnx_export import NotTraceable, to_onnx
+from graphkd_d2.engine.onnx_export import NotTraceable, halved, to_onnx
+from graphkd_d2.engine.quantise import quantised_if_harmless
 from graphkd_d2.modeling.backbone import TimmPyramid
 from graphkd_d2.modeling.deployed import Deployed
 from graphkd_d2.modeling.proposer import PageProposer
@@ -34,12 +35,13 @@ def export_run(
     out: Path,
     checkpoint: Path | None = None,
     score_threshold: float | None = None,
-    onnx: bool = True,
-) -> Path:
-    """Write a run's detector alone to the folder ``out``, and return the checkpoint used.
+    onnx: str | None = "float",
+) -> list[str]:
+    """Write a run's detector alone to the folder ``out``, and return what to tell the user.
 
     Args:
         score_threshold: By default, the one that gave the checkpoint its best F1.
+        onnx: "float", "int8" to try that on the run's data, or None for no ONNX file.
     """
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists: export to a new or empty folder")
@@ -57,6 +59,17 @@ def export_run(
     load_whole(model, state, checkpoint)
     _tie_red_and_blue(model)
     weights = {name: _compact(tensor) for name, tensor in model.state_dict().items()}
+    notes, graph = [f"Exported {checkpoint} to {out}"], None
+    try:
+        graph = to_onnx(Deployed(model)) if onnx else None
+    except NotTraceable as error:
+        notes.append(f"It runs in torch alone, not in ONNX Runtime: {error}")
+    if graph and onnx == "int8":
+        if not cfg.DATASETS.TEST:
+            raise InputError(f"{checkpoint} is from a run with no test set to check int8 on")
+        prepare_datasets([cfg.DATASETS.TRAIN[0], cfg.DATASETS.TEST[0]], cfg.GRAPHKD.CLASS_NAMES)
+        graph, verdict = quantised_if_harmless(graph, cfg, _settings(cfg))
+        notes.append(verdict)
 
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
@@ -65,16 +78,11 @@ def export_run(
         torch.save({"model": weights}, folder / WEIGHTS)
         text = yaml.safe_dump(_inference_config(cfg, model), default_flow_style=None)
         (folder / CONFIG).write_text(text, encoding="utf-8")
-        if onnx:
-            try:
-                (folder / ONNX).write_bytes(to_onnx(Deployed(model)))
-            except NotTraceable as error:
-                logging.getLogger(__name__).warning(
-                    f"{out} will run in torch alone, not in ONNX Runtime: {error}"
-                )
+        if graph:
+            (folder / ONNX).write_bytes(halved(graph))
         write_manifest(folder, _settings(cfg))
         folder.replace(out)
-    return checkpoint
+    return notes
 
 
 def _settings(cfg: CfgNode) -> Settings:

@@ -20,7 +20,7 @@ class NotTraceable(Exception):
 
 @torch.no_grad()
 def to_onnx(detector: Deployed) -> bytes:
-    """The serialised graph, for pages of any size, with its weights stored in half precision."""
+    """The serialised graph, for pages of any size."""
     file = io.BytesIO()
     try:
         with warnings.catch_warnings():
@@ -38,7 +38,7 @@ def to_onnx(detector: Deployed) -> bytes:
     except RuntimeError as error:
         raise NotTraceable(str(error).splitlines()[0]) from error
     _check(detector, file.getvalue())
-    return _halved(onnx.load_from_string(file.getvalue())).SerializeToString()
+    return file.getvalue()
 
 
 def _stripes(height: int, width: int) -> torch.Tensor:
@@ -69,8 +69,9 @@ def _check(detector: Deployed, graph: bytes) -> None:
         raise NotTraceable("its trace does not give torch's results")
 
 
-def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
+def halved(graph: bytes) -> bytes:
     """Store large tensors as float16 behind a cast, which ONNX Runtime folds away on loading."""
+    model = onnx.load_from_string(graph)
     for tensor in model.graph.initializer:
         values = numpy_helper.to_array(tensor)
         if values.dtype == np.float32 and values.ndim > 1 and values.size > 256:
@@ -81,4 +82,4 @@ def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
             )
             tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), cast.input[0]))
             model.graph.node.insert(0, cast)
-    return model
+    return model.SerializeToString()

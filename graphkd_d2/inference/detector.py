@@ -11,7 +11,7 @@ from PIL import Image
 from graphkd_d2.inference.batch import PageResult, detect_sources
 from graphkd_d2.inference.boxes import Blocks
 from graphkd_d2.inference.order import class_ranks, reading_order
-from graphkd_d2.inference.sizes import input_size
+from graphkd_d2.inference.sizes import input_size, resized
 from graphkd_d2.inference.sources import list_files, single_page, sources_of
 from graphkd_d2.inference.tidy import select, tidy
 from graphkd_d2.zoo.folder import Settings, checked_threshold
@@ -72,12 +72,12 @@ class Detector:
 
     def find(self, image: Page, threads: int | None = None) -> Blocks:
         """As :meth:`detect`, but as arrays, and without LayoutParser."""
-        page, settings = _as_image(image), self.settings
+        page, settings, threads = _as_image(image), self.settings, threads or self.threads
         height, width = input_size(page.height, page.width, settings.size)
-        pixels = np.asarray(page.resize((width, height), Image.Resampling.BILINEAR))
+        pixels = resized(page, width, height, threads)
         if _is_blank(pixels):
             return Blocks(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64))
-        boxes, scores = self.backend(threads or self.threads)(pixels)
+        boxes, scores = self.backend(threads)(pixels)
         found = select(boxes, scores, self.score_threshold, settings.nms, settings.max_blocks)
         scale = [page.width / width, page.height / height] * 2
         found = found._replace(boxes=(found.boxes * scale).clip(0, page.size * 2))

@@ -1,5 +1,11 @@
 """The size at which a model sees a page."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
 # Detectron2's rule: this short side, unless the long side would pass this limit.
 SizeRule = tuple[int, int]
 
@@ -10,3 +16,17 @@ def input_size(height: int, width: int, rule: SizeRule) -> tuple[int, int]:
         return height, width
     scale = min(rule[0] / min(height, width), rule[1] / max(height, width))
     return max(int(height * scale + 0.5), 1), max(int(width * scale + 0.5), 1)
+
+
+def resized(page: Image.Image, width: int, height: int, threads: int) -> NDArray[np.uint8]:
+    """Pillow's bilinear filter, as in training; with two threads or more, each half on its own."""
+
+    def band(top: int, bottom: int) -> NDArray[np.uint8]:
+        source = 0, top * page.height / height, page.width, bottom * page.height / height
+        return np.asarray(page.resize((width, bottom - top), Image.Resampling.BILINEAR, source))
+
+    if threads < 2 or height < 2:
+        return band(0, height)
+    with ThreadPoolExecutor(1) as helper:
+        lower = helper.submit(band, height // 2, height)
+        return np.concatenate([band(0, height // 2), lower.result()])

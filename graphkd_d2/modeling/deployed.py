@@ -29,8 +29,10 @@ class Deployed(nn.Module):
         size = torch._shape_as_tensor(page)[:2]
         multiple = max(model.backbone.size_divisibility, 1)
         below, right = ((multiple - side % multiple) % multiple for side in page.shape[:2])
-        image = (page.permute(2, 0, 1).float() - model.pixel_mean) * (1 / model.pixel_std)
-        image = F.pad(image[None], (0, right, 0, below))
+        # Along whole rows: broadcasting over three channels is several times slower.
+        mean, std = (x.view(-1).repeat(page.shape[1]) for x in (model.pixel_mean, model.pixel_std))
+        image = ((page.flatten(1).float() - mean) * (1 / std)).view(page.shape)
+        image = F.pad(image, (0, 0, 0, right, 0, below))[None].permute(0, 3, 1, 2)
         features = model.backbone(image)
         proposals, _ = model.proposal_generator(ImageList(image, [size]), features)
         boxes = proposals[0].proposal_boxes.tensor

@@ -1,5 +1,8 @@
 """Region features sampled where they decide a block's box: around its sides."""
 
+from functools import reduce
+from operator import add
+
 import torch
 from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes
@@ -62,7 +65,7 @@ class SidePooler(nn.Module):
 
 def _weighted_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     if torch.jit.is_tracing():  # ONNX would make a loop of embedding_bag
-        return (table[rows.T] * weights.T[:, :, None]).sum(dim=0)
+        return reduce(add, (table[rows[:, k]] * weights[:, k, None] for k in range(4)))
     table = table.float() if table.is_cuda else table  # CUDA lacks the bfloat16 gradient
     return F.embedding_bag(rows, table, mode="sum", per_sample_weights=weights.to(table))
 

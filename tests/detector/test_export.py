@@ -15,6 +15,7 @@ from support import CLASSES, INSTANT, STOCK, STOCK_CASCADE, as_rows, small_confi
 import graphkd_d2
 from graphkd_d2.cli import main
 from graphkd_d2.data.mapper import EvaluationMapper
+from graphkd_d2.engine import quantise
 from graphkd_d2.engine.checkpoint import Checkpointer
 from graphkd_d2.engine.export import export_run
 from read_d2.errors import InputError
@@ -100,7 +101,7 @@ print(json.dumps([[*b.coordinates, b.score] for b in model.detect(numpy.load("pa
 def test_a_stock_student_loads_without_the_plugin(pages, page, tmp_path):
     cfg = small_config(pages, tmp_path, base=STOCK)
     Checkpointer(build_model(cfg), cfg).save("model_final")
-    export_run(tmp_path, tmp_path / "model", score_threshold=0.01, onnx=False)
+    export_run(tmp_path, tmp_path / "model", score_threshold=0.01, onnx=None)
     np.save(tmp_path / "page.npy", page)
     output = subprocess.check_output([sys.executable, "-c", WITHOUT_PLUGIN], cwd=tmp_path)
     expected = as_rows(through_layoutparser(tmp_path / "model").detect(page))
@@ -116,7 +117,7 @@ def test_export_overwrites_nothing_and_needs_a_checkpoint(teacher_run, teacher, 
 
 
 def test_the_threshold_is_set_at_export_or_at_loading(teacher_run, page, tmp_path):
-    export_run(teacher_run, tmp_path / "model", score_threshold=0.99, onnx=False)
+    export_run(teacher_run, tmp_path / "model", score_threshold=0.99, onnx=None)
     assert len(graphkd_d2.load(tmp_path / "model").detect(page)) == 0
     assert len(graphkd_d2.load(tmp_path / "model", score_threshold=0.01).detect(page)) > 0
 
@@ -141,3 +142,14 @@ def test_a_damaged_or_newer_folder_is_refused(teacher, tmp_path, file, edit, mes
 def test_importing_the_package_loads_neither_torch_nor_detectron2():
     check = "import graphkd_d2.cli, sys; print({'torch', 'detectron2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(("allowed", "kept"), [(100, "int8"), (-100, "float32")])
+def test_int8_is_kept_only_within_the_allowed_loss(
+    teacher_run, page, tmp_path, monkeypatch, allowed, kept
+):
+    monkeypatch.setattr(quantise, "MAX_LOSS", allowed)
+    notes = export_run(teacher_run, tmp_path / "model", score_threshold=0.01, onnx="int8")
+    assert notes[-1].endswith(f"kept {kept}")
+    assert (b"QuantizeLinear" in (tmp_path / "model/model.onnx").read_bytes()) == (kept == "int8")
+    assert len(graphkd_d2.load(tmp_path / "model", "onnx").detect(page)) > 0

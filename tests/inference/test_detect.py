@@ -17,6 +17,7 @@ import graphkd_d2
 from graphkd_d2.cli import main
 from graphkd_d2.inference.boxes import overlaps
 from graphkd_d2.inference.detector import Detector
+from graphkd_d2.inference.sizes import resized
 from read_d2 import images
 from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco
@@ -268,3 +269,9 @@ def test_threads_share_the_torch_backend_without_mixing_pages(page, tmp_path):
     model = graphkd_d2.load(TINY, "torch", threads=4)
     for result in list(model.detect_all(tmp_path)):
         np.testing.assert_allclose(result.blocks.boxes, model.find(result.file).boxes, atol=0.01)
+
+
+def test_resizing_in_halves_leaves_no_seam():
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (1025, 793, 3), np.uint8))
+    whole = np.asarray(noise.resize((541, 701), Image.Resampling.BILINEAR), int)
+    assert np.abs(resized(noise, 541, 701, threads=2) - whole).max() <= 1

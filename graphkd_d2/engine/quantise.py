@@ -1,0 +1,78 @@
+"""Int8 convolutions for the ONNX file, where they keep the AP."""
+
+import logging
+import random
+import tempfile
+from pathlib import Path
+
+import onnx
+from detectron2.config import CfgNode
+from detectron2.data import DatasetCatalog
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+
+from graphkd_d2.data.mapper import EvaluationMapper
+from graphkd_d2.engine.scoring import score_detector
+from graphkd_d2.inference.detector import Detector
+from graphkd_d2.inference.onnx_backend import OnnxBackend
+from graphkd_d2.zoo.folder import Settings
+
+MAX_LOSS = 0.5
+_CALIBRATION_PAGES = 32
+_OPERATIONS = ["Conv", "Add", "Relu", "Resize"]
+# Boxes and scores stay in float32.
+_PARTS = ("/backbone/", "/proposal_generator/towers")
+
+
+def quantised_if_harmless(graph: bytes, cfg: CfgNode, settings: Settings) -> tuple[bytes, str]:
+    """The int8 graph if it loses at most ``MAX_LOSS`` AP, else the given one; and the verdict.
+
+    It is calibrated on the first training set and scored on the first test set, both registered.
+    """
+    small = _quantised(graph, cfg)
+    before, after = (_ap(candidate, cfg.DATASETS.TEST[0], settings) for candidate in (graph, small))
+    keep = before - after <= MAX_LOSS
+    verdict = (
+        f"AP {before:.2f} in float32 and {after:.2f} in int8: kept {'int8' if keep else 'float32'}"
+    )
+    return (small if keep else graph), verdict
+
+
+class _Pages(CalibrationDataReader):
+    def __init__(self, cfg: CfgNode) -> None:
+        records = DatasetCatalog.get(cfg.DATASETS.TRAIN[0])
+        records = random.Random(0).sample(records, min(len(records), _CALIBRATION_PAGES))
+        self.pages = map(EvaluationMapper(cfg), records)
+
+    def get_next(self) -> dict | None:
+        page = next(self.pages, None)
+        return page and {"page": page["image"].permute(1, 2, 0).numpy()}
+
+
+def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
+    model = onnx.load_from_string(graph)
+    nodes = [
+        n.name for n in model.graph.node if n.op_type in _OPERATIONS and n.name.startswith(_PARTS)
+    ]
+    logging.disable(logging.WARNING)  # of pre-processing, which the exporter has done
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, "int8.onnx")
+            quantize_static(
+                model,
+                file,
+                _Pages(cfg),
+                op_types_to_quantize=_OPERATIONS,
+                nodes_to_quantize=nodes,
+                per_channel=True,
+                activation_type=QuantType.QUInt8,
+                weight_type=QuantType.QInt8,
+            )
+            return file.read_bytes()
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _ap(graph: bytes, dataset_name: str, settings: Settings) -> float:
+    backend = OnnxBackend(graph, threads=0)
+    detector = Detector(lambda threads: backend, 1, settings, score_threshold=0.01)
+    return score_detector(detector.find, dataset_name)["bbox"]["AP"]

@@ -1,0 +1,36 @@
+#!/usr/bin/env python
+"""Draw the docs' pictures of painted pages: a sheet with labels, and one with detections."""
+
+import argparse
+from itertools import islice
+
+import numpy as np
+from PIL import Image
+from reporting import ROOT
+
+import graphkd_d2
+from graphkd_d2.inference.boxes import Blocks
+from graphkd_d2.inference.drawing import draw_blocks
+from read_d2.synthetic import SyntheticPages
+
+
+def sheet(pictures: list[Image.Image], across: int, height: int) -> Image.Image:
+    width = round(height * 0.78)
+    whole = Image.new("RGB", (across * (width + 6), len(pictures) // across * (height + 6)), "grey")
+    for index, picture in enumerate(pictures):
+        picture.thumbnail((width, height))
+        whole.paste(picture, (index % across * (width + 6) + 3, index // across * (height + 6) + 3))
+    return whole
+
+
+if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    source, model = SyntheticPages(), graphkd_d2.load("doclaynet_tiny_v1")
+    pages = sorted(islice(source.stream(3), 100), key=lambda page: -len(set(page[1].labels)))[:8]
+    labelled = [
+        draw_blocks(image, Blocks(page.boxes, np.ones(len(page)), page.labels), source.classes)
+        for image, page in pages
+    ]
+    found = [draw_blocks(image, model.find(image), model.classes) for image, _ in pages[:2]]
+    sheet(labelled, 4, 560).save(ROOT / "docs/images/synthetic.jpg", quality=80)
+    sheet(found, 2, 720).save(ROOT / "docs/images/detected.jpg", quality=85)
