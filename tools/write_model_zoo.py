@@ -35,14 +35,14 @@ ones**.
 
 {speeds}
 
-YOLOv8n is **more accurate** than our models, by {gap:.0f} AP over the tiny one: it learnt from all of
-DocLayNet, about 69,000 pages. Its weights are AGPL. PP-PicoDet has other classes, and the stock R50-FPN
-is untrained, so both are yardsticks for speed alone.
+YOLOv8n is **more accurate** than our models, by {gap:.0f} AP over the tiny one: it learnt from
+all of DocLayNet, about 69,000 pages. Its weights are AGPL. PP-PicoDet has other classes, and the
+stock R50-FPN is untrained, so both are yardsticks for speed alone.
 
-Times are medians over {pages} pages (5 for the R50-FPN), from decoded page to blocks, at the default
-threshold, in one run on {threads} threads of an {processor}. AP is COCO's box AP at a threshold of 0.01,
-with the same input size, proposals and precision. `graphkd_d2.load` tidies its blocks, and
-`Detectron2LayoutModel` does not.
+Times are medians over {pages} pages (5 for the R50-FPN), from decoded page to blocks, at the
+default threshold, in one run on {threads} threads of an {processor}. AP is COCO's box AP at a
+threshold of 0.01, with the same input size, proposals and precision. `graphkd_d2.load` tidies its
+blocks, and `Detectron2LayoutModel` does not.
 
 ## AP by class
 
@@ -61,7 +61,7 @@ with the same input size, proposals and precision. `graphkd_d2.load` tidies its 
 
 ## Commands
 
-With `$DETECTRON2_DATASETS` holding [the sample](docs/training.md#named-datasets) and a `photos/` folder:
+With `$DETECTRON2_DATASETS` holding [the sample](docs/training.md#named-datasets) and `photos/`:
 
 ```bash
 {recipes}
