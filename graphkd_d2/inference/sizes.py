@@ -19,14 +19,19 @@ def input_size(height: int, width: int, rule: SizeRule) -> tuple[int, int]:
 
 
 def resized(page: Image.Image, width: int, height: int, threads: int) -> NDArray[np.uint8]:
-    """Pillow's bilinear filter, as in training; with two threads or more, each half on its own."""
+    """Pillow's bilinear filter, as in training, on each half of the page.
+
+    One thread does both halves too: they round a few pixels differently from the whole.
+    """
 
     def band(top: int, bottom: int) -> NDArray[np.uint8]:
         source = 0, top * page.height / height, page.width, bottom * page.height / height
         return np.asarray(page.resize((width, bottom - top), Image.Resampling.BILINEAR, source))
 
-    if threads < 2 or height < 2:
+    if height < 2:
         return band(0, height)
+    if threads < 2:
+        return np.concatenate([band(0, height // 2), band(height // 2, height)])
     with ThreadPoolExecutor(1) as helper:
         lower = helper.submit(band, height // 2, height)
         return np.concatenate([band(0, height // 2), lower.result()])
