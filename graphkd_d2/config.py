@@ -44,7 +44,7 @@ def add_graphkd_config(cfg: CfgNode) -> None:
 
     node.GRAPH = CfgNode()
     # How nodes are split into text and non-text (section 3.2): "label" or "covariance".
-    node.GRAPH.SPLITTER = "label"
+    node.GRAPH.SPLITTER = "covariance"
     node.GRAPH.TEXT_CLASSES = []
     node.GRAPH.COVARIANCE_THRESHOLD = 0.8
     # Algorithm 1, and its threshold t on the teacher's cross-entropy.

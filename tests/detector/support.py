@@ -78,6 +78,7 @@ def settings(pages, folder, changes=None):
         "TEST.DETECTIONS_PER_IMAGE": 30,
         "GRAPHKD.BACKBONE.PRETRAINED": False,
         "GRAPHKD.TEACHER.MODEL": "",
+        "GRAPHKD.GRAPH.SPLITTER": "label",
         **(changes or {}),
     }
     return [str(part) for pair in values.items() for part in pair]
