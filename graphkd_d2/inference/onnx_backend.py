@@ -11,6 +11,12 @@ def has_cuda() -> bool:
     return "CUDAExecutionProvider" in onnxruntime.get_available_providers()
 
 
+def _has_vnni() -> bool:
+    """Whether the processor is known to add up int8 products in 32 bits. Only Linux says."""
+    info = Path("/proc/cpuinfo")
+    return info.exists() and b"_vnni" in info.read_bytes()
+
+
 class OnnxBackend:
     """Safe to call from several threads."""
 
@@ -20,8 +26,8 @@ class OnnxBackend:
         options.log_severity_level = 3
         # Idle threads would otherwise spin on, and slow whatever the caller does between pages.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Int8 sums would otherwise overflow on x86 processors without VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        if not _has_vnni():  # int8 sums would overflow on x86; the cure takes half as long again
+            options.add_session_config_entry("session.x64quantprecision", "1")
         providers = ["CUDAExecutionProvider"] * has_cuda() + ["CPUExecutionProvider"]
         self.session = onnxruntime.InferenceSession(graph, options, providers)
 
