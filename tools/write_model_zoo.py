@@ -29,6 +29,10 @@ ones**.
 
 {models}
 
+Both are built on timm's MobileNetV4-small with its ImageNet weights. The teacher has wider heads, a
+third stage and larger pages. The student starts from the teacher's MobileNet, and two in five of
+its pages are [painted ones](docs/synthetic.md). Its ONNX file has int8 convolutions.
+
 ## Speed and accuracy
 
 ![AP against time a page]({plot})
@@ -92,6 +96,7 @@ def model_column(name: str, scores: dict[str, Any]) -> dict[str, str]:
         "AP / AP50, `Detectron2LayoutModel`": f"{plain['AP']:.1f} / {plain['AP50']:.1f}",
         "Default threshold": f"{folder.settings.score_threshold}",
         "F1 at IoU 0.5, at that threshold": f"{default['f1']['given']:.1f}",
+        "AP at that threshold": f"{default['bbox']['AP']:.1f}",
         "Normalised DocSim": f"{default['docsim']['docsim_normalised']:.3f}",
         "Parameters, whole detector": f"{scores['parameters'] / 1e6:.2f}M",
         "MB, torch / ONNX": " / ".join(sizes),
@@ -150,7 +155,7 @@ def page() -> str:
         models=table([[key, *(c[key] for c in columns)] for key in columns[0]], "", *scores),
         speeds=table(
             [
-                [n, f"{ms:.1f}", f"{ms / fastest:.1f}x", f"{ap:.1f}" if ap else ""]
+                [n, f"{ms:.1f}", f"{ms / fastest:.2f}x", f"{ap:.1f}" if ap else ""]
                 for n, ms, ap in rows
             ],
             *("Model and route", "ms a page", "Against the first", "AP"),

@@ -18,9 +18,16 @@ from graphkd_d2.zoo.folder import Settings
 
 MAX_LOSS = 0.5
 _CALIBRATION_PAGES = 32
-_OPERATIONS = ["Conv", "Add", "Relu", "Resize"]
-# Boxes and scores stay in float32.
-_PARTS = ("/backbone/", "/proposal_generator/towers")
+_OPERATIONS = ["Conv", "Add", "Relu"]
+# The pyramid's sums, the boxes and the scores stay in float32.
+_PARTS = (
+    "/backbone/body",
+    "/backbone/bottom_up",
+    "/backbone/lateral",
+    "/backbone/fuse",
+    "/backbone/fpn",
+    "/proposal_generator/towers",
+)
 
 
 def quantised_if_harmless(graph: bytes, cfg: CfgNode, settings: Settings) -> tuple[bytes, str]:

@@ -29,7 +29,11 @@ class OnnxBackend:
         if not _has_vnni():  # int8 sums would overflow on x86; the cure takes half as long again
             options.add_session_config_entry("session.x64quantprecision", "1")
         providers = ["CUDAExecutionProvider"] * has_cuda() + ["CPUExecutionProvider"]
-        self.session = onnxruntime.InferenceSession(graph, options, providers)
+        # That pass would dequantise the finest map anew for each of its eight readers.
+        skipped = ["QDQPropagationTransformer"]
+        self.session = onnxruntime.InferenceSession(
+            graph, options, providers, disabled_optimizers=skipped
+        )
 
     def __call__(self, pixels: NDArray[np.uint8]) -> tuple[NDArray, NDArray]:
         boxes, scores = self.session.run(None, {"page": pixels})

@@ -23,7 +23,7 @@ def select(boxes: NDArray, scores: NDArray, threshold: float, nms: float, limit:
     found = Blocks(boxes[regions, labels % boxes.shape[1]], scores[regions, labels], labels)
     found = found.take(np.argsort(-found.scores, kind="stable")[:_MAX_CANDIDATES])
     keep = (found.boxes[:, 2:] > found.boxes[:, :2]).all(axis=1)
-    for label in set(found.labels.tolist()):
+    for label in np.flatnonzero(np.bincount(found.labels) > 1):
         same = np.flatnonzero(found.labels == label)
         keep[same] &= survivors(overlaps(found.boxes[same], found.boxes[same]) > nms)
     return found.take(np.flatnonzero(keep)[:limit])

@@ -75,9 +75,20 @@ class TimmPyramid(Backbone):
                 size = (images.shape[2] // stride, images.shape[3] // stride)
                 x = F.interpolate(x, size, mode="bilinear")
             if above is not None:
-                x = x + F.interpolate(above, scale_factor=2.0, mode="nearest")
+                x = _add_doubled(x, above)
             above = levels[name] = self.fuse[index](x)
         return levels
+
+
+def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
+    """Add a map of half the resolution, upsampled to its nearest cells."""
+    if not torch.jit.is_tracing():
+        return fine + F.interpolate(coarse, scale_factor=2.0, mode="nearest")
+    # ONNX Runtime resizes channels-last maps a value at a time, but broadcasts quickly.
+    count, channels, height, width = coarse.shape
+    cells = fine.permute(0, 2, 3, 1).reshape(count, height, 2, width, 2, channels)
+    cells = cells + coarse.permute(0, 2, 3, 1)[:, :, None, :, None]
+    return cells.reshape(count, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
 
 
 def body_of(backbone: nn.Module) -> nn.Module:
