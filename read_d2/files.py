@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from read_d2.errors import InputError
+
 
 @contextmanager
 def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
@@ -28,3 +30,10 @@ def discard_partial_files(folder: str | Path) -> None:
     """Remove what :func:`atomic_write` left in a folder when its process was killed."""
     for partial in Path(folder).glob(".*.????????.partial"):
         partial.unlink(missing_ok=True)
+
+
+def require_free(folder: str | Path) -> None:
+    """Refuse a path that is neither new nor an empty folder."""
+    folder = Path(folder)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already exists; give a new or empty folder")

@@ -8,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from read_d2.errors import InputError
+from read_d2.files import require_free
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.formats.coco_parts import read_coco_parts
 from read_d2.metrics import score_sets
@@ -22,7 +23,7 @@ def train_generator(annotations: Path, out: Path, config: Path | None, seed: int
 
     settings = generator.read_config(config) if config else None
     collection = read_coco(annotations)
-    generator.store.require_free(out)
+    require_free(out)
     out.mkdir(parents=True, exist_ok=True)  # An unwritable place fails now, not after training.
     with _naming(annotations):
         trained = generator.train(collection, settings, seed, progress=True)

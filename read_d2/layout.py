@@ -1,5 +1,6 @@
 """The page-of-boxes type that every other part exchanges."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -53,3 +54,8 @@ class Collection:
             return Collection(self.pages, merged)
         labels = np.array([merged.index(name) for name in self.classes], np.int64)
         return Collection([replace(p, labels=labels[p.labels]) for p in self.pages], merged)
+
+
+def class_key(name: str) -> str:
+    """A class name without case or punctuation, by which its meaning is looked up."""
+    return re.sub(r"[\W_]", "", name.lower())

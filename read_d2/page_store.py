@@ -10,9 +10,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from read_d2.errors import InputError
+from read_d2.files import require_free
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.generator.sampling import MAX_COUNT
-from read_d2.generator.store import require_free
 from read_d2.layout import Collection, Layout
 from read_d2.render.renderer import Renderer
 from read_d2.synthetic import CHUNK, Job, SyntheticPages

@@ -25,6 +25,7 @@ from graphkd_d2.modeling.teacher import remove_teacher
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_config
 from graphkd_d2.zoo.folder import CONFIG, ONNX, WEIGHTS, Settings, checked_threshold, write_manifest
 from read_d2.errors import InputError
+from read_d2.files import require_free
 
 DEFAULT_THRESHOLD = 0.35
 """For checkpoints that were never evaluated."""
@@ -43,8 +44,7 @@ def export_run(
         score_threshold: By default, the one that gave the checkpoint its best F1.
         onnx: "float", "int8" to try that on the run's data, or None for no ONNX file.
     """
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} already exists: export to a new or empty folder")
+    require_free(out)
     checkpoint = checkpoint or chosen_checkpoint(run_dir)
     state = read_checkpoint(checkpoint)
     cfg = stored_config(state)

@@ -1,12 +1,12 @@
 """Reading order: top to bottom, and down each column from left to right."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphkd_d2.inference.boxes import Blocks
+from read_d2.layout import class_key
 
 # Classes that stand outside the flow of the columns, by their names in lower-case letters.
 _RANKS = {"pageheader": -1, "header": -1, "footnote": 1, "pagefooter": 2, "footer": 2}
@@ -16,7 +16,7 @@ Box = list[float]
 
 def class_ranks(classes: Sequence[str]) -> NDArray[np.int64]:
     """For each class: below 0 if it is read before the body, above 0 if after."""
-    return np.array([_RANKS.get(re.sub(r"[\W_]", "", name.lower()), 0) for name in classes])
+    return np.array([_RANKS.get(class_key(name), 0) for name in classes])
 
 
 def reading_order(blocks: Blocks, ranks: NDArray[np.int64]) -> list[int]:

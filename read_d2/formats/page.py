@@ -10,7 +10,7 @@ from lxml.builder import ElementMaker
 
 from read_d2.errors import InputError
 from read_d2.files import atomic_write
-from read_d2.layout import Layout
+from read_d2.layout import Layout, class_key
 
 NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
 _E = ElementMaker(namespace=NAMESPACE, nsmap={None: NAMESPACE})
@@ -58,7 +58,7 @@ def write_page(
 
 
 def _region(index: int, box: list[float], name: str, score: float | None) -> etree._Element:
-    key = re.sub(r"[\W_]", "", name.lower())
+    key = class_key(name)
     tag = next((tag for tag, names in _REGIONS.items() if key in names), None)
     kind = next((kind for kind, names in _TEXT_TYPES.items() if key in names), None)
     x0, y0, x1, y1 = (max(round(value), 0) for value in box)

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from read_d2.errors import InputError
-from read_d2.files import atomic_write
+from read_d2.files import atomic_write, require_free
 from read_d2.generator.batch import MAX_BOXES
 from read_d2.generator.config import ModelConfig
 from read_d2.generator.prior import Prior
@@ -26,13 +26,6 @@ FORMAT_VERSION = 1
 DEFAULT = "read_doclaynet_v1"
 MANIFEST, WEIGHTS = "generator.json", "weights.npz"
 ZOO = Path(__file__).parents[1] / "zoo"
-
-
-def require_free(folder: str | Path) -> None:
-    """Refuse a path that is neither new nor an empty folder."""
-    folder = Path(folder)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: already exists; give a new or empty folder")
 
 
 def save(generator: Generator, folder: str | Path) -> None:

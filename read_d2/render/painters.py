@@ -1,9 +1,9 @@
 """Which painter draws which class."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 
 from read_d2.errors import InputError
+from read_d2.layout import class_key
 from read_d2.render import prose
 from read_d2.render.formulas import paint_formula
 from read_d2.render.pictures import paint_picture
@@ -35,4 +35,4 @@ def kinds_of(classes: Sequence[str], chosen: Mapping[str, str]) -> list[str | No
         if kind not in KINDS:
             raise InputError(f"there is no painter {kind!r}: use one of {list(KINDS)}")
     known = {name: kind for kind, (_, names) in KINDS.items() for name in (kind, *names.split())}
-    return [chosen.get(name) or known.get(re.sub(r"[\W_]", "", name.lower())) for name in classes]
+    return [chosen.get(name) or known.get(class_key(name)) for name in classes]
