@@ -20,6 +20,7 @@ class Layout:
         page_id: The page's id in its annotation file.
         segmentations: One COCO segmentation or None for each box; None if no box has one.
         crowd: (n,) COCO's ``iscrowd``; None if no box is a crowd.
+        document: The book or file that the page comes from; empty if that is not known.
     """
 
     boxes: NDArray[np.float64]
@@ -30,6 +31,7 @@ class Layout:
     page_id: int | str | None = None
     segmentations: tuple[Any, ...] | None = None
     crowd: NDArray[np.bool_] | None = None
+    document: str = ""
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -22,7 +22,7 @@ from reporting import ROOT, write_result
 
 import graphkd_d2
 from graphkd_d2.config import read_config
-from graphkd_d2.data.build import build_train_loader
+from graphkd_d2.data.loaders import build_train_loader
 from graphkd_d2.engine.setup import complete_config
 
 SHORT = ROOT / "configs/quick_schedules/doclaynet_short.yaml"

@@ -1,20 +1,15 @@
-"""The datasets that a config names, checked, and their loaders."""
+"""The datasets that a config names, registered and checked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from detectron2.config import CfgNode
 from detectron2.data import (
     DatasetCatalog,
     MetadataCatalog,
-    build_detection_test_loader,
-    build_detection_train_loader,
 )
 
 from graphkd_d2.data.files import register_file
-from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper, check_page
-from graphkd_d2.data.synthetic import MixingMapper
+from graphkd_d2.data.pages import check_page
 from read_d2.errors import InputError
 
 
@@ -50,14 +45,3 @@ def _register_path(name: str, classes: Sequence[str]) -> None:
     MetadataCatalog.pop(name, None)
     register_file(name, file, classes=classes or None)
     MetadataCatalog.get(name).named_by_path = True
-
-
-def build_train_loader(cfg: CfgNode) -> Iterable[Any]:
-    mapper = TrainingMapper(cfg)
-    if cfg.GRAPHKD.SYNTHETIC.RATIO:
-        return build_detection_train_loader(cfg, mapper=MixingMapper.from_config(cfg, mapper))
-    return build_detection_train_loader(cfg, mapper=mapper)
-
-
-def build_test_loader(cfg: CfgNode, dataset_name: str) -> Iterable[Any]:
-    return build_detection_test_loader(cfg, dataset_name, mapper=EvaluationMapper(cfg))

@@ -11,7 +11,7 @@ from detectron2.data import DatasetCatalog
 from detectron2.structures import Boxes, Instances
 from PIL import Image
 
-from graphkd_d2.data.mapper import record_pixels
+from graphkd_d2.data.pages import record_pixels
 from graphkd_d2.engine.evaluation import build_evaluator
 from graphkd_d2.inference.boxes import Blocks
 

@@ -14,7 +14,7 @@ from detectron2.utils.env import seed_all_rng
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from graphkd_d2.data import build as data
+from graphkd_d2.data import loaders as data
 from graphkd_d2.engine import evaluation, optimizer
 from graphkd_d2.engine.average import WeightAverage
 from graphkd_d2.engine.checkpoint import Checkpointer, last_checkpoint

@@ -8,7 +8,7 @@ import pytest
 from detectron2.data import DatasetCatalog
 from support import small_config, train
 
-from graphkd_d2.data.build import build_train_loader
+from graphkd_d2.data.loaders import build_train_loader
 from read_d2.errors import InputError
 
 SMALL = {"GRAPHKD.SYNTHETIC.SIZE": 256}
