@@ -1,5 +1,6 @@
 """Finding a page's image, and opening it as the eye would see it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,9 @@ from read_d2.errors import InputError
 
 MAX_PIXELS = 80_000_000
 """A3 at 600 dpi has 70 million."""
+IMAGE_SUFFIXES = (".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 _PHOTOMETRIC = 262
+_ENDINGS = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
 
 
 def find_image(annotations: Path, file_name: str, root: Path | None = None) -> Path:
@@ -29,6 +32,34 @@ def read_page(path: str | Path) -> NDArray[np.uint8]:
     """Decode an image file into (H, W, 3) RGB."""
     with open_page(path) as image:
         return np.array(visible(image))
+
+
+def upright_size(path: str | Path, expected: tuple[float, float] = (0, 0)) -> tuple[int, int]:
+    """The size that :func:`read_page` would give, mostly without decoding the image.
+
+    Raises:
+        InputError: The file is no image, or its end is cut off.
+    """
+    with open_page(path) as image:
+        # Asking a PNG for its EXIF decodes it. One that is on its side may have that at its end.
+        exif = image.getexif() if image.format != "PNG" or "exif" in image.info else Image.Exif()
+        turned = exif.get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+        size = (image.height, image.width) if turned else image.size
+        unsure = size != expected == size[::-1] or (turned and image.format == "TIFF")
+        if unsure or image.mode in ("I", "F") or not _ends_well(path, image.format):
+            return visible(image).size
+        return size
+
+
+def require_labelled_size(
+    path: str | Path, size: tuple[int, int], labelled: tuple[float, float]
+) -> None:
+    """Refuse an image of another size than its labels assume."""
+    if size != (round(labelled[0]), round(labelled[1])):
+        raise InputError(
+            f"{path} is {size[0]} x {size[1]}, but its labels are for "
+            f"{labelled[0]:g} x {labelled[1]:g}"
+        )
 
 
 @contextmanager
@@ -66,3 +97,11 @@ def _require_size(image: Image.Image) -> None:
         raise InputError(
             f"a page has 1 to {MAX_PIXELS:,} pixels, not {image.width} x {image.height}"
         )
+
+
+def _ends_well(path: str | Path, image_format: str | None) -> bool:
+    if image_format not in _ENDINGS:
+        return True
+    with open(path, "rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - 16, 0))
+        return _ENDINGS[image_format] in file.read()

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from read_d2.errors import InputError
 from read_d2.files import require_free
 from read_d2.formats.coco import read_coco, write_coco
-from read_d2.formats.coco_parts import read_coco_parts
+from read_d2.formats.coco_parts import read_parts
 from read_d2.metrics import score_sets
 
 SHEET = "samples.png"
@@ -81,7 +81,7 @@ def score_files(real: Path, generated: Path, train: Path | None = None) -> dict[
     """Return ``score_sets`` for COCO files. The generated one is read in parts."""
     truth, known = read_coco(real), read_coco(train) if train else None
     with _naming(real, generated), tqdm(desc="Scoring", unit="page", delay=1, disable=None) as bar:
-        return score_sets(truth, read_coco_parts(generated), known, bar.update)
+        return score_sets(truth, read_parts(generated), known, bar.update)
 
 
 def format_report(report: Mapping[str, Any]) -> str:

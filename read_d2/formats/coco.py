@@ -1,17 +1,18 @@
 """COCO annotation files."""
 
-import gc
 import json
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from read_d2.errors import InputError
 from read_d2.files import atomic_write
+from read_d2.formats.decoding import load_json, number, without_collector
+from read_d2.formats.pages import Page
+from read_d2.formats.problems import Problems
 from read_d2.layout import Collection, Layout
 
 Entry = dict[str, Any]
@@ -23,29 +24,20 @@ def read_coco(path: str | Path) -> Collection:
     Raises:
         InputError: The file is unreadable, or means more than one thing.
     """
-    collecting = gc.isenabled()
-    gc.disable()  # JSON has no cycles, and looking for them takes a quarter of the time.
-    try:
-        with coco_errors(path):
-            return parse_coco(json.loads(Path(path).read_bytes()))
-    finally:
-        if collecting:
-            gc.enable()
+    problems = Problems()
+    with without_collector(), problems.noting(path):
+        collection = sized_collection(load_json(Path(path)), Path(path), problems)
+    problems.raise_any()
+    return collection
 
 
-@contextmanager
-def coco_errors(path: str | Path) -> Iterator[None]:
-    """Turn what goes wrong while a COCO file is read into an InputError that names it."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: not valid JSON: {error}") from error
-    except KeyError as error:
-        raise InputError(f"{path}: an entry lacks the COCO field {error}") from error
-    except (AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: {error}") from error
+def sized_collection(data: Any, source: Path, problems: Problems) -> Collection:
+    """A decoded COCO file, all of whose pages must state their size."""
+    pages, classes = parse_coco(data, source, problems)
+    for page in pages:
+        if page.needs_image:
+            problems.add(source, "it has no width and height", page.name)
+    return Collection([page.layout for page in pages], classes)
 
 
 def write_coco(
@@ -60,15 +52,16 @@ def write_coco(
         page_fields, box_fields: Further fields for each page and each box in turn.
     """
     images, annotations = list[Entry](), list[Entry]()
-    for number, page in enumerate(collection.pages, 1):
-        name = page.file_name or f"{number:06d}.png"
-        images.append({"id": number, "file_name": name, "width": page.width, "height": page.height})
+    for page_id, page in enumerate(collection.pages, 1):
+        name = page.file_name or f"{page_id:06d}.png"
+        image = {"id": page_id, "file_name": name, "width": page.width, "height": page.height}
+        images.append({**image, "doc": page.document} if page.document else image)
         corners = page.boxes[:, :2]
         boxes = np.hstack([corners, page.boxes[:, 2:] - corners]).round(6).tolist()
         for index, (box, label) in enumerate(zip(boxes, page.labels.tolist(), strict=True)):
             entry = {
                 "id": len(annotations) + 1,
-                "image_id": number,
+                "image_id": page_id,
                 "category_id": label + 1,
                 "bbox": box,
                 "area": round(box[2] * box[3], 6),
@@ -88,27 +81,27 @@ def write_coco(
         file.write(json.dumps(data).encode())
 
 
-def parse_coco(data: Any) -> Collection:
-    """Check and convert a decoded COCO file. Call it under :func:`coco_errors`."""
+def parse_coco(data: Any, source: Path, problems: Problems) -> tuple[list[Page], tuple[str, ...]]:
+    """The sound pages and the classes of a decoded COCO file."""
     for key in ("images", "annotations", "categories"):
         if not isinstance(data, dict) or not isinstance(data.get(key), list):
             raise ValueError(f"not a COCO file: it has no list of {key}")
     categories = _classes(data["categories"], data["annotations"])
+    classes = tuple(str(category["name"]) for category in categories)
     labels = {category["id"]: index for index, category in enumerate(categories)}
     _require_unique("image id", (image["id"] for image in data["images"]))
     by_page: dict[Any, list[Entry]] = {image["id"]: [] for image in data["images"]}
     for entry in data["annotations"]:
-        for field, known in (("image_id", by_page), ("category_id", labels)):
-            if entry[field] not in known:
-                raise ValueError(
-                    f"annotation {entry.get('id')} has the unlisted {field} {entry[field]!r}"
-                )
-        by_page[entry["image_id"]].append(entry)
-    pages = [_page(image, by_page[image["id"]], labels) for image in data["images"]]
-    sized = [page for page in pages if len(page) and min(page.width, page.height) > 2]
-    if sized and all(page.boxes.max() <= 1.01 for page in sized):
-        raise ValueError("all coordinates lie in 0..1, but COCO boxes are in pixels")
-    return Collection(pages, tuple(str(category["name"]) for category in categories))
+        if (page_id := entry.get("image_id")) in by_page:
+            by_page[page_id].append(entry)
+        else:
+            problems.add(source, _unlisted(entry, "image_id"))
+    pages = []
+    for image in data["images"]:
+        with problems.noting(source, image.get("file_name") or image["id"]):
+            layout = _layout(image, by_page[image["id"]], labels)
+            pages.append(Page(layout, classes, source).checked())
+    return pages, classes
 
 
 def _classes(categories: list[Entry], annotations: list[Entry]) -> list[Entry]:
@@ -130,30 +123,51 @@ def _require_unique(what: str, values: Iterable[Any]) -> None:
             raise ValueError(f"the {what} {value!r} is listed {count} times")
 
 
-def _page(image: Entry, entries: list[Entry], labels: dict[Any, int]) -> Layout:
-    name = str(image.get("file_name", "")).replace("\\", "/")
-    where = f"page {name or image['id']}"
-    width, height = image.get("width"), image.get("height")
-    if not (isinstance(width, int | float) and isinstance(height, int | float)):
-        raise ValueError(f"{where} has no numeric width and height")
-    if not (0 < width < np.inf and 0 < height < np.inf):
-        raise ValueError(f"{where} has the size {width} x {height}")
+def _unlisted(entry: Entry, field: str) -> str:
+    return f"annotation {entry.get('id')} has the unlisted {field} {entry.get(field)!r}"
+
+
+def _layout(image: Entry, entries: list[Entry], labels: dict[Any, int]) -> Layout:
+    width, height = (
+        side if type(side := image.get(key) or 0) is int else number(side, f"its {key}")
+        for key in ("width", "height")
+    )
+    for entry in entries:
+        if entry.get("category_id") not in labels:
+            raise ValueError(_unlisted(entry, "category_id"))
     try:
         boxes = np.array([entry["bbox"] for entry in entries], float).reshape(len(entries), 4)
     except (TypeError, ValueError):
-        raise ValueError(f"{where} has a bbox that is not four numbers") from None
-    if not np.isfinite(boxes).all() or (boxes[:, 2:] < 0).any():
-        raise ValueError(f"{where} has a bbox with a negative size or a non-finite number")
-    boxes[:, 2:] += boxes[:, :2]
-    segmentations = tuple(entry.get("segmentation") or None for entry in entries)
+        raise ValueError("a bbox is not four numbers") from None
+    with np.errstate(all="ignore"):  # What is not finite is refused with the page.
+        boxes[:, 2:] += boxes[:, :2]
+    masks = tuple(_mask(mask) if (mask := e.get("segmentation")) else None for e in entries)
     crowd = [bool(int(entry.get("iscrowd") or 0)) for entry in entries]
+    document = image.get("doc", image.get("doc_name"))
     return Layout(
         boxes,
         np.array([labels[entry["category_id"]] for entry in entries], np.int64),
         width,
         height,
-        file_name=name,
+        file_name=str(image.get("file_name") or "").replace("\\", "/"),
         page_id=image["id"],
-        segmentations=segmentations if any(segmentations) else None,
+        segmentations=masks if any(masks) else None,
         crowd=np.array(crowd) if any(crowd) else None,
+        document="" if document is None else str(document),
     )
+
+
+def _mask(mask: Any) -> Any:
+    """Polygons or run lengths. One polygon may lack the list around it."""
+    try:
+        if isinstance(mask, dict):
+            (height, width), runs = mask["size"], mask["counts"]
+            if isinstance(runs, str) or (min(runs) >= 0 and sum(runs) == height * width):
+                return mask
+        else:
+            polygons = mask if isinstance(mask[0], list) else [mask]
+            if math.isfinite(sum(map(sum, polygons))):
+                return polygons
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise ValueError("a segmentation is neither polygons nor run lengths that fill their size")

@@ -1,5 +1,6 @@
 """Reading a COCO file of any size in parts, with bounded memory."""
 
+import codecs
 import json
 import math
 import re
@@ -9,7 +10,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
-from read_d2.formats.coco import coco_errors, parse_coco, read_coco
+from read_d2.formats.coco import sized_collection
+from read_d2.formats.problems import Problems
+from read_d2.formats.reading import read_annotations
 from read_d2.layout import Collection
 
 PART_BYTES = 48 << 20
@@ -19,14 +22,16 @@ _LOOKAHEAD = 1 << 22  # Characters held at a time, and so the longest single ent
 _TOKEN = re.compile(r"\s*(\S)\s*")
 
 
-def read_coco_parts(path: str | Path) -> Iterator[Collection]:
-    """Yield collections that together hold each page of the file once, in no fixed order.
+def read_parts(path: str | Path) -> Iterator[Collection]:
+    """Yield collections that together hold each page once, in no fixed order.
 
-    The parts of a large file pass through temporary files, as large as it in sum.
+    The parts of a large COCO file pass through temporary files, as large as it in sum.
+    Other formats come in one part.
     """
-    with coco_errors(path), ExitStack() as stack:
-        count = math.ceil(Path(path).stat().st_size / PART_BYTES)
-        if count > 1:
+    path, problems = Path(path), Problems()
+    with problems.noting(path), ExitStack() as stack:
+        count = math.ceil(path.stat().st_size / PART_BYTES) if path.is_file() else 1
+        if count > 1 and _holds_an_object(path):
             spools = [
                 stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
                 for _ in range(count)
@@ -34,9 +39,16 @@ def read_coco_parts(path: str | Path) -> Iterator[Collection]:
             with open(path, encoding="utf-8-sig") as file:
                 lists = _distribute(_Scanner(file), spools)
             for spool in spools:
-                yield _read_spool(spool, lists)
-            return
-    yield read_coco(path)
+                yield sized_collection(_read_spool(spool, lists), path, problems)
+            if not problems:
+                return
+    problems.raise_any()
+    yield read_annotations(path)
+
+
+def _holds_an_object(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return file.read(4096).lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"{")
 
 
 def _distribute(scanner: "_Scanner", spools: Sequence[IO[str]]) -> dict[str, list[Any]]:
@@ -63,7 +75,7 @@ def _distribute(scanner: "_Scanner", spools: Sequence[IO[str]]) -> dict[str, lis
     return lists
 
 
-def _read_spool(spool: IO[str], lists: dict[str, list[Any]]) -> Collection:
+def _read_spool(spool: IO[str], lists: dict[str, list[Any]]) -> dict[str, list[Any]]:
     """A spool holds entries, each run of them followed by the name of its list."""
     spool.seek(0)
     data, run = dict(lists), list[Any]()
@@ -72,7 +84,7 @@ def _read_spool(spool: IO[str], lists: dict[str, list[Any]]) -> Collection:
             data[entry], run = run, []
         else:
             run.append(entry)
-    return parse_coco(data)
+    return data
 
 
 class _Scanner:

@@ -93,7 +93,7 @@ def test_a_large_file_is_read_in_parts(small_parts, style):
         pages = [page for part in parts for page in part.pages]
         return sorted((p.page_id, p.boxes.tolist(), p.labels.tolist()) for p in pages)
 
-    parts = list(coco_parts.read_coco_parts("real.json"))
+    parts = list(coco_parts.read_parts("real.json"))
     assert max(len(part.pages) for part in parts) < 12
     assert contents(parts) == contents([read_coco("real.json")])
 
@@ -110,4 +110,4 @@ def test_a_large_file_is_read_in_parts(small_parts, style):
 def test_a_damaged_large_file_is_refused(small_parts, damage, cause):
     Path("real.json").write_text(damage(Path("real.json").read_text()))
     with pytest.raises(InputError, match=rf"real\.json: .*{cause}"):
-        list(coco_parts.read_coco_parts("real.json"))
+        list(coco_parts.read_parts("real.json"))

@@ -1,0 +1,125 @@
+"""Reading Label Studio's JSON and JSON-MIN exports."""
+
+import math
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from read_d2.formats.pages import Page, Region, Unit, make_page
+from read_d2.formats.problems import Problems
+from read_d2.images import IMAGE_SUFFIXES
+
+Entry = dict[str, Any]
+_LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
+_ELLIPSE_POINTS = 32
+
+
+def is_label_studio(data: Any) -> bool:
+    """Whether decoded JSON is a task or a list of tasks."""
+    first = data[0] if isinstance(data, list) and data else data
+    return isinstance(first, dict) and (
+        "annotation_id" in first
+        or ("data" in first and ("annotations" in first or "completions" in first))
+    )
+
+
+def parse_label_studio(data: Any, source: Path, problems: Problems) -> list[Page]:
+    """A page for each task that someone has annotated, from one of its passes."""
+    tasks = data if isinstance(data, list) else [data]
+    pages = []
+    for task in _regrouped(tasks) if "annotation_id" in tasks[0] else tasks:
+        with problems.noting(source, f"of task {task.get('id')}"):
+            passes = task["completions" if "completions" in task else "annotations"]
+            passes = [p for p in passes if not (p.get("was_cancelled") or p.get("skipped"))]
+            if passes:
+                chosen = max(reversed(passes), key=_standing)
+                pages.append(_page(source, _image_name(task["data"]), chosen["result"]))
+    return pages
+
+
+def _standing(annotation: Entry) -> tuple[bool, str]:
+    """The pass marked as ground truth counts, or else the latest."""
+    return bool(annotation.get("ground_truth")), str(annotation.get("updated_at") or "")
+
+
+def _regrouped(rows: list[Entry]) -> list[Entry]:
+    """JSON-MIN has a row for each pass, with the task's data and the regions side by side."""
+    tasks: dict[Any, Entry] = {}
+    for row in rows:
+        result = [
+            {**value, "value": value, "from_name": control}
+            for control, values in row.items()
+            if isinstance(values, list)
+            for value in values
+            if isinstance(value, dict)
+        ]
+        # With a control for the shape and one for its label, each lists the geometry.
+        labelled = [item for item in result if any(key in item for key in _LABEL_KEYS)]
+        task = tasks.setdefault(row["id"], {"id": row["id"], "data": row, "annotations": []})
+        if row.get("annotation_id"):
+            task["annotations"].append({**row, "result": labelled or result})
+    return list(tasks.values())
+
+
+def _image_name(data: Entry) -> str:
+    """The path in the task's one URL of an image, which is never fetched."""
+    paths = {}
+    for key, value in data.items():
+        if isinstance(value, str) and (key == "image" or "." in value):
+            url = urlsplit(value.replace("\\", "/"))
+            paths[key] = parse_qs(url.query).get("d", [unquote(url.path)])[0]
+    images = {path for path in paths.values() if path.lower().endswith(IMAGE_SUFFIXES)}
+    if len(images) == 1:
+        return images.pop()
+    if images or "image" not in paths:
+        raise ValueError(f"its data names {len(images)} images, not one")
+    return paths["image"]
+
+
+def _page(source: Path, image: str, result: list[Entry]) -> Page:
+    shapes = defaultdict(list)  # The results that describe one region share its id.
+    for index, item in enumerate(result):
+        value = item.get("value") or {}
+        if "rle" in value:
+            raise ValueError("it has brush masks, which are not read: draw boxes or polygons")
+        if "points" in value or "height" in value or "radiusX" in value:
+            shapes[item.get("id") or index].append(item)
+    sizes = {
+        (float(item["original_width"]), float(item["original_height"]))
+        for item in result
+        if item.get("original_width")
+    }
+    if len(sizes) > 1:
+        raise ValueError(f"its regions are for images of {len(sizes)} different sizes")
+    size = sizes.pop() if sizes else None
+    regions = [_region(items, size) for items in shapes.values()]
+    return make_page(source, image, size or (100, 100), regions, Unit.PIXEL if size else Unit.SHARE)
+
+
+def _region(items: list[Entry], size: tuple[float, float] | None) -> Region:
+    lists = [item["value"][key] for item in items for key in _LABEL_KEYS if key in item["value"]]
+    # A bare Rectangle or Polygon control has no labels, and stands for one class.
+    names = {name for labels in lists for name in labels} if lists else {items[0]["from_name"]}
+    if len(names) != 1:
+        raise ValueError(f"a region has {len(names)} labels, not one")
+    name, value = str(names.pop()), items[0]["value"]
+    sx, sy = (side / 100 for side in size or (100, 100))
+    if "points" in value:
+        return Region.around(name, [v for x, y in value["points"] for v in (x * sx, y * sy)])
+    x, y, turn = value["x"] * sx, value["y"] * sy, math.radians(value.get("rotation") or 0)
+    if "radiusX" in value:
+        a, b = value["radiusX"] * sx, value["radiusY"] * sy
+        angles = (math.tau * i / _ELLIPSE_POINTS for i in range(_ELLIPSE_POINTS))
+        offsets = [(a * math.cos(angle), b * math.sin(angle)) for angle in angles]
+    else:
+        width, height = value["width"] * sx, value["height"] * sy
+        if not turn:
+            return Region(name, (x, y, x + width, y + height))
+        offsets = [(0, 0), (width, 0), (width, height), (0, height)]
+    if turn and not size:
+        raise ValueError("a region is turned, but does not state the size of its image")
+    # Clockwise about x, y: a rectangle's first corner, an ellipse's centre.
+    cos, sin = math.cos(turn), math.sin(turn)
+    turned = ((x + dx * cos - dy * sin, y + dx * sin + dy * cos) for dx, dy in offsets)
+    return Region.around(name, [v for point in turned for v in point])

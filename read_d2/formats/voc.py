@@ -1,0 +1,24 @@
+"""Reading Pascal VOC."""
+
+from pathlib import Path
+
+from read_d2.formats.decoding import Element, number
+from read_d2.formats.pages import Page, Region, make_page
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def parse_voc(root: Element, source: Path) -> list[Page]:
+    """The file's one page, with the corners as they are written. Parts of objects are left out."""
+    width, height = (
+        number(root.findtext(f"{{*}}size/{{*}}{key}", "").strip() or 0, f"the {key}")
+        for key in ("width", "height")
+    )
+    regions = [
+        Region(
+            entry.findtext("{*}name", "").strip(),
+            [number(entry.findtext(f"{{*}}bndbox/{{*}}{k}"), f"a box's {k}") for k in _CORNERS],
+        )
+        for entry in root.iterfind("{*}object")
+    ]
+    return [make_page(source, root.findtext("{*}filename", ""), (width, height), regions)]
