@@ -11,7 +11,11 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["graphkd_d2*", "read_d2*"]),
-    package_data={"graphkd_d2": ["zoo/models/*/*", "data/*.txt"], "read_d2": ["zoo/*/*"]},
+    package_data={
+        # graphkd_d2/configs is a link to configs/.
+        "graphkd_d2": ["configs/**/*.yaml", "data/*.txt", "fit/*.html", "zoo/models/*/*"],
+        "read_d2": ["zoo/*/*"],
+    },
     install_requires=[
         "layoutparser>=0.3.4",
         "lxml",
@@ -26,11 +30,13 @@ setup(
     # Detectron2 is left out: its makers publish nothing on PyPI. See docs/install.md.
     extras_require={
         "train": [
+            "filelock",
             "font-caladea",
             "font-roboto",
             "font-source-sans-pro",
             "font-source-serif-pro",
             "fvcore",
+            "jinja2",
             "matplotlib",
             "onnx",
             "pycocotools",

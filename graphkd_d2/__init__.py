@@ -13,7 +13,10 @@ from read_d2.errors import InputError
 if TYPE_CHECKING:
     from graphkd_d2.inference.detector import Detector
 
-__all__ = ["find_model", "label_map", "load", "register", "setup_environment"]
+__all__ = ["CONFIGS", "find_model", "label_map", "load", "register", "setup_environment"]
+
+CONFIGS = Path(__file__).with_name("configs")
+"""The folder of the configs that ship with the package."""
 
 
 def load(

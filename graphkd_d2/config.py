@@ -1,13 +1,7 @@
-"""The ``GRAPHKD`` config node, and reading config files without running code."""
+"""The ``GRAPHKD`` config node."""
 
-import io
-from pathlib import Path
-from typing import Any
-
-import yaml
 from detectron2.config import CfgNode, get_cfg
 
-from read_d2.errors import InputError
 from read_d2.render.settings import RenderSettings
 
 
@@ -99,7 +93,23 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.SYNTHETIC.PHOTOS = ""
     node.SYNTHETIC.PAINTERS = []
 
+    node.UNLABELLED = CfgNode()
+    # Images, PDFs and folders, on which the teacher's boxes stand in for labels.
+    node.UNLABELLED.PAGES = []
+    # The COCO file of those boxes. Filled in; or set it in place of PAGES to use it again.
+    node.UNLABELLED.BOXES = ""
+    # Their share of the training pages; all of them if DATASETS.TRAIN is empty.
+    node.UNLABELLED.RATIO = 0.3
+    # 0 for the threshold that came with the teacher's weights, or else 0.5.
+    node.UNLABELLED.SCORE_THRESHOLD = 0.0
+    # Label only a sample of this many; 0 for all.
+    node.UNLABELLED.MAX_PAGES = 0
+
     node.SOLVER = CfgNode()
+    # Train for this long, in place of SOLVER.MAX_ITER steps; 0 for steps.
+    node.SOLVER.MINUTES = 0.0
+    # How many of the periodic checkpoints stay on disk; 0 for all.
+    node.SOLVER.KEPT_CHECKPOINTS = 0
     # Train in bfloat16 if the device computes in it natively.
     node.SOLVER.BF16 = True
     node.SOLVER.MAX_GRAD_NORM = 10.0
@@ -112,55 +122,3 @@ def default_config() -> CfgNode:
     cfg = get_cfg()
     add_graphkd_config(cfg)
     return cfg
-
-
-def read_config(path: str | Path, *, skip_unknown: bool = False) -> CfgNode:
-    """Read a YAML config and its bases over the defaults.
-
-    Args:
-        skip_unknown: Pass over keys that only another Detectron2 or another plugin has.
-    """
-    try:
-        return merged_config(_DataOnlyNode.load_yaml_with_base(str(path)), skip_unknown)
-    except InputError:
-        raise
-    except (AssertionError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def merged_config(values: dict[str, Any], skip_unknown: bool = False) -> CfgNode:
-    """The defaults, overridden by a tree of plain values."""
-    cfg = default_config()
-    cfg.merge_from_other_cfg(CfgNode(_known(values, cfg) if skip_unknown else values))
-    return cfg
-
-
-def _known(values: dict[str, Any], defaults: CfgNode) -> dict[str, Any]:
-    return {
-        key: _known(value, defaults[key]) if isinstance(value, dict) else value
-        for key, value in values.items()
-        if key in defaults
-    }
-
-
-class _Loader(yaml.SafeLoader):
-    """Plain YAML, and the tuples that older Detectron2s wrote into their configs."""
-
-
-_Loader.add_constructor(
-    "tag:yaml.org,2002:python/tuple", _Loader.yaml_constructors[_Loader.DEFAULT_SEQUENCE_TAG]
-)
-
-
-class _DataOnlyNode(CfgNode):
-    @classmethod
-    def _open_cfg(cls, filename: str) -> io.StringIO:
-        try:
-            values = yaml.load(Path(filename).read_bytes(), _Loader)
-        except OSError as error:
-            raise InputError(f"{filename}: {error.strerror}") from error
-        except yaml.YAMLError as error:
-            raise InputError(f"{filename}: not plain YAML data: {error}") from error
-        if not isinstance(values, dict):
-            raise InputError(f"{filename}: not a Detectron2 YAML config")
-        return io.StringIO(yaml.safe_dump(values))

@@ -19,7 +19,7 @@ from detectron2.utils.events import EventStorage
 from reporting import ROOT, write_result
 
 import graphkd_d2
-from graphkd_d2.config import read_config
+from graphkd_d2.config_files import read_config
 from graphkd_d2.engine.setup import complete_config, pick_device
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.modeling.backbone import load_timm_resnet

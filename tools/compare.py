@@ -21,15 +21,24 @@ from detectron2.modeling import build_model
 from reporting import ROOT, write_result
 
 import graphkd_d2
-from graphkd_d2.config import read_config
+from graphkd_d2.config_files import read_config
+from graphkd_d2.data.builtin import datasets_root
 from graphkd_d2.data.loaders import build_train_loader
 from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.fit.results import curve
 
 SHORT = ROOT / "configs/quick_schedules/doclaynet_short.yaml"
 STOCK_SCRIPT = Path(detectron2.__file__).parent.parent / "tools/train_net.py"
 _REAL = "GRAPHKD.SYNTHETIC.RATIO 0.0"
 _PLAIN = "GRAPHKD.INPUT.SCALE_JITTER 1.0 GRAPHKD.INPUT.STRETCH_JITTER 1.0"
-# For each study: its config, and each arm's changes to it.
+_COMMENTARIES = " ".join(
+    f"DATASETS.{key} {shlex.quote(str([str(datasets_root() / 'commentaries' / file)]))}"
+    for key, file in (("TRAIN", "train.json"), ("TEST", "dev.json"))
+)
+_MASK_TEACHER = ROOT / "output/compare/masks/teacher"
+_TEACHER_FILES = {"CONFIG": "config.yaml", "WEIGHTS": "model_best.pth"}
+_MASK_STUDENT = f"{_COMMENTARIES} MODEL.MASK_ON True SOLVER.MAX_ITER 400"
+# For each study: its config, and each arm's changes to it. A "teacher" has a config of its own.
 STUDIES = {
     "distillation": (
         SHORT,
@@ -49,12 +58,25 @@ STUDIES = {
             "read": "",
         },
     ),
+    "masks": (
+        ROOT / "configs/fit/student.yaml",
+        {
+            "teacher": f"{_COMMENTARIES} SOLVER.MAX_ITER 600",
+            "alone": _MASK_STUDENT,
+            "distilled": _MASK_STUDENT
+            + "".join(
+                f" GRAPHKD.TEACHER.{key} {shlex.quote(str(_MASK_TEACHER / file))}"
+                for key, file in _TEACHER_FILES.items()
+            ),
+        },
+    ),
 }
 
 
-def train(study: str, arm: str) -> dict[str, float]:
+def train(study: str, arm: str) -> dict[str, Any]:
     """Finish an arm's run, and return the last logged value of each figure that is reported."""
     config, arms = STUDIES[study]
+    config = config.with_stem(arm) if arm == "teacher" else config
     folder, stock = ROOT / "output/compare" / study / arm, arm == "stock_script"
     done = folder / "finished"
     if not done.exists():
@@ -66,7 +88,8 @@ def train(study: str, arm: str) -> dict[str, float]:
         done.touch()
     lines = (folder / "metrics.json").read_text().splitlines()
     last = {key: value for line in lines for key, value in json.loads(line).items()}
-    return {key: value for key, value in last.items() if key.startswith(("bbox/", "graph/"))}
+    figures = {k: v for k, v in last.items() if k.startswith(("bbox/", "segm/", "graph/"))}
+    return {**figures, "AP_by_step": curve(folder, "bbox/AP")}
 
 
 def splitter_agreement(batches: int = 25) -> dict[str, Any]:

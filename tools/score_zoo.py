@@ -11,7 +11,7 @@ import layoutparser
 from reporting import ROOT, write_result
 
 import graphkd_d2
-from graphkd_d2.config import read_config
+from graphkd_d2.config_files import read_config
 from graphkd_d2.engine.scoring import score_detector, through_layoutparser
 from graphkd_d2.zoo.folder import ONNX
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from graphkd_d2.data.augment import Placement, resize, retone
 from graphkd_d2.data.pages import record_pixels
 from graphkd_d2.inference.sizes import SizeRule, input_size
-from graphkd_d2.modeling.teacher import Teacher, has_teacher
+from graphkd_d2.modeling.teacher import Teacher, distils
 from read_d2.errors import InputError
 from read_d2.records import Record, record_layout
 
@@ -75,7 +75,7 @@ class TrainingMapper:
         shorts = stock.MIN_SIZE_TRAIN
         if stock.MIN_SIZE_TRAIN_SAMPLING == "range":
             shorts = range(shorts[0], shorts[1] + 1)
-        other = Teacher.from_config(cfg).cfg.INPUT if has_teacher(cfg) else stock
+        other = Teacher.from_config(cfg).cfg.INPUT if distils(cfg) else stock
         rules = tuple((node.MIN_SIZE_TEST, node.MAX_SIZE_TEST) for node in (stock, other))
         return {
             "sizes": [(short, stock.MAX_SIZE_TRAIN) for short in shorts],

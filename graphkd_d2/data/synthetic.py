@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from os.path import expandvars
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -18,6 +18,9 @@ from read_d2.layout import Collection, Layout
 from read_d2.records import Record, page_record, record_layout
 from read_d2.render.regions import RealPages
 from read_d2.render.settings import RenderSettings
+
+if TYPE_CHECKING:
+    from read_d2.synthetic import SyntheticPages
 
 
 def real_training_sets(cfg: CfgNode) -> list[str]:
@@ -42,15 +45,22 @@ def register_declared_set(cfg: CfgNode) -> None:
     MetadataCatalog.get(node.NAME).declared_by_config = True
 
 
+def synthetic_pages(cfg: CfgNode, real_pages: int | None = None) -> "SyntheticPages":
+    """The config's pages, with regions cut from all its real ones or from about so many."""
+    from read_d2.synthetic import SyntheticPages  # matplotlib, which other runs do without
+
+    node, real = cfg.GRAPHKD.SYNTHETIC, _real_pages(cfg, real_pages)
+    return SyntheticPages(node.MODEL, _settings(node), real, _pairs(node, "WITH_CLASSES"))
+
+
 class MixingMapper:
     """Maps a real record, or with a set probability a freshly painted page in its place."""
 
     def __init__(
-        self, mapper: TrainingMapper, pages: Any, ratio: float, classes: list[str]
+        self, mapper: TrainingMapper, pages: "SyntheticPages", ratio: float, classes: list[str]
     ) -> None:
         """
         Args:
-            pages: A ``read_d2.synthetic.SyntheticPages``.
             classes: The data's, to which the generator's are matched by name.
         """
         if not 0 <= ratio <= 1:
@@ -66,12 +76,8 @@ class MixingMapper:
 
     @classmethod
     def from_config(cls, cfg: CfgNode, mapper: TrainingMapper) -> "MixingMapper":
-        from read_d2.synthetic import SyntheticPages  # matplotlib, which other runs do without
-
-        node = cfg.GRAPHKD.SYNTHETIC
-        shares = _pairs(node, "WITH_CLASSES")
-        pages = SyntheticPages(node.MODEL, _settings(node), _real_pages(cfg), shares)
-        return cls(mapper, pages, node.RATIO, list(cfg.GRAPHKD.CLASS_NAMES))
+        ratio, classes = cfg.GRAPHKD.SYNTHETIC.RATIO, list(cfg.GRAPHKD.CLASS_NAMES)
+        return cls(mapper, synthetic_pages(cfg), ratio, classes)
 
     def __call__(self, record: Record) -> Record:
         if np.random.uniform() >= self.ratio:
@@ -109,11 +115,12 @@ def _settings(node: CfgNode) -> RenderSettings:
     )
 
 
-def _real_pages(cfg: CfgNode) -> RealPages | None:
+def _real_pages(cfg: CfgNode, about: int | None = None) -> RealPages | None:
     names = real_training_sets(cfg)
     if not names:
         return None
     records = [record for name in names for record in DatasetCatalog.get(name)]
+    records = records[:: max(len(records) // about, 1) if about else 1]
     classes = tuple(MetadataCatalog.get(names[0]).thing_classes)
     images = [Path(record["file_name"]) for record in records]
     return RealPages(Collection(list(map(record_layout, records)), classes), images)

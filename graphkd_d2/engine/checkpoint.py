@@ -1,5 +1,6 @@
 """Checkpoints that survive a kill at any moment."""
 
+import io
 import math
 import weakref
 from collections.abc import Callable
@@ -14,7 +15,13 @@ from detectron2.engine import DefaultTrainer
 from torch import nn
 
 from graphkd_d2.modeling.backbone import body_of
-from graphkd_d2.modeling.weights import CONFIG_KEY, read_checkpoint, require_whole
+from graphkd_d2.modeling.weights import (
+    CONFIG_KEY,
+    carry_classes,
+    read_checkpoint,
+    require_whole,
+    stored_classes,
+)
 from read_d2.errors import InputError
 from read_d2.files import atomic_write, discard_partial_files
 
@@ -76,16 +83,21 @@ class Checkpointer(DetectionCheckpointer):
     def _write(self, name: str, state: dict[str, Any]) -> None:
         path = Path(self.save_dir, name)
         self.logger.info(f"Saving checkpoint to {path}")
+        content = io.BytesIO()  # on a full disk, torch's own writer fails without saying why
+        torch.save(
+            {"model": self.model.state_dict(), CONFIG_KEY: self.cfg.dump(), **state}, content
+        )
         with atomic_write(path) as file:
-            torch.save(
-                {"model": self.model.state_dict(), CONFIG_KEY: self.cfg.dump(), **state}, file
-            )
+            file.write(content.getbuffer())
 
     def _load_file(self, filename: str) -> dict[str, Any]:
         self._loading = filename
         return read_checkpoint(filename, self.cfg.GRAPHKD.ALLOW_PICKLE)
 
     def _load_model(self, checkpoint: dict[str, Any]) -> Any:
+        classes = self.cfg.GRAPHKD.CLASS_NAMES
+        if not self._resuming and classes and (old := stored_classes(self._loading, checkpoint)):
+            carry_classes(checkpoint["model"], old, self.model, classes)
         report = super()._load_model(checkpoint)
         if self._resuming:
             require_whole(report, self._loading)

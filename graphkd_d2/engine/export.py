@@ -12,6 +12,7 @@ from detectron2.modeling import build_model
 from torch import Tensor, nn
 
 from graphkd_d2.config import default_config
+from graphkd_d2.config_files import changed_values
 from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.engine.checkpoint import chosen_checkpoint
 from graphkd_d2.engine.onnx_export import NotTraceable, halved, to_onnx
@@ -123,7 +124,7 @@ def _inference_config(cfg: CfgNode, model: GraphKDRCNN) -> dict[str, Any]:
     cfg.MODEL.DEVICE = defaults.MODEL.DEVICE
     config = {
         "VERSION": cfg.VERSION,
-        "MODEL": _changes(cfg.MODEL, defaults.MODEL),
+        "MODEL": changed_values(cfg.MODEL, defaults.MODEL),
         "INPUT": {key: cfg.INPUT[key] for key in ("FORMAT", "MIN_SIZE_TEST", "MAX_SIZE_TEST")},
         "TEST": {"DETECTIONS_PER_IMAGE": cfg.TEST.DETECTIONS_PER_IMAGE},
     }
@@ -135,11 +136,3 @@ def _inference_config(cfg: CfgNode, model: GraphKDRCNN) -> dict[str, Any]:
     ):
         config.setdefault("GRAPHKD", {})["HEADS"] = cfg.GRAPHKD.HEADS
     return json.loads(json.dumps(config))  # to plain dictionaries and lists
-
-
-def _changes(node: CfgNode, defaults: CfgNode) -> dict[str, Any]:
-    return {
-        key: _changes(value, defaults[key]) if isinstance(value, CfgNode) else value
-        for key, value in node.items()
-        if value != defaults[key]
-    }

@@ -9,7 +9,7 @@ from detectron2.engine import default_setup
 from detectron2.evaluation import verify_results
 from detectron2.utils import comm
 
-from graphkd_d2.config import read_config
+from graphkd_d2.config_files import override, read_config
 from graphkd_d2.engine.checkpoint import BEST, chosen_checkpoint, last_checkpoint
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
@@ -23,10 +23,7 @@ def command_config(args: Namespace) -> CfgNode:
     if not args.config_file:
         raise InputError("--config-file is required")
     cfg = read_config(args.config_file)
-    try:
-        cfg.merge_from_list(args.opts or [])
-    except (AssertionError, ValueError) as error:
-        raise InputError(f"command line: {error}") from error
+    override(cfg, args.opts or [])
     return cfg
 
 

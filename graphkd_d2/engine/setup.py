@@ -6,12 +6,13 @@ from pathlib import Path
 
 import torch
 from detectron2.config import CfgNode
-from detectron2.data import MetadataCatalog
+from detectron2.data import DatasetCatalog, MetadataCatalog
 
 from graphkd_d2 import zoo
 from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.data.nesting import nested_classes
 from graphkd_d2.data.synthetic import real_training_sets, register_declared_set
+from graphkd_d2.data.unlabelled import label_for_run
 from graphkd_d2.modeling.weights import read_checkpoint, stored_classes
 from read_d2.errors import InputError
 
@@ -29,6 +30,8 @@ def complete_config(cfg: CfgNode, *, training: bool = True) -> None:
     # Read here, so that a missing file or a pickle is refused before the stock loader meets it.
     checkpoint = read_checkpoint(weights, cfg.GRAPHKD.ALLOW_PICKLE) if weights else {}
 
+    if training and not cfg.DATASETS.TRAIN and (boxes := _teachers_boxes(cfg)):
+        cfg.DATASETS.TRAIN = (boxes,)
     train, test = list(cfg.DATASETS.TRAIN), list(cfg.DATASETS.TEST)
     if not (train if training else test):
         raise InputError(f"DATASETS.{'TRAIN' if training else 'TEST'} names no dataset")
@@ -43,6 +46,8 @@ def complete_config(cfg: CfgNode, *, training: bool = True) -> None:
         classes = prepare_datasets(test, classes or prepare_datasets(real_training_sets(cfg)))
     cfg.GRAPHKD.CLASS_NAMES = classes
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(classes)
+    if training and (boxes := _teachers_boxes(cfg)):
+        prepare_datasets([boxes], classes)
     for name in test:
         metadata = MetadataCatalog.get(name)
         metadata.evaluator_type = metadata.get("evaluator_type", "coco")
@@ -50,6 +55,24 @@ def complete_config(cfg: CfgNode, *, training: bool = True) -> None:
         cfg.freeze()
     if cfg.MODEL.DEVICE == "cpu":
         keep_freed_memory()
+
+
+def _teachers_boxes(cfg: CfgNode) -> str:
+    """The file of the teacher's boxes on the unlabelled pages, if any; made when first needed."""
+    node = cfg.GRAPHKD.UNLABELLED
+    if not (node.PAGES or node.BOXES):
+        return ""
+    if not 0 <= node.RATIO <= 1:
+        raise InputError(f"GRAPHKD.UNLABELLED.RATIO must be from 0 to 1, not {node.RATIO}")
+    if cfg.MODEL.MASK_ON:
+        raise InputError("unlabelled pages get boxes and no masks: set MODEL.MASK_ON False")
+    if not node.BOXES:
+        names = [*cfg.DATASETS.TRAIN, *cfg.DATASETS.TEST]
+        if not cfg.DATASETS.TRAIN:
+            prepare_datasets(names)
+        known = [record["file_name"] for name in names for record in DatasetCatalog.get(name)]
+        node.BOXES = str(label_for_run(cfg, known))
+    return str(node.BOXES)
 
 
 def pick_device(wanted: str) -> str:

@@ -60,6 +60,10 @@ def _with_atomic_checkpoints(stock: Callable[[Any], list]) -> Callable[[Any], li
     @wraps(stock)
     def build_hooks(self: DefaultTrainer) -> list:
         if _is_ours(self.cfg):
+            if self.cfg.GRAPHKD.SOLVER.MINUTES:
+                raise InputError(
+                    "this script counts steps: set GRAPHKD.SOLVER.MINUTES 0.0 and SOLVER.MAX_ITER"
+                )
             self.checkpointer = Checkpointer.for_trainer(self)
             # This trainer keeps no best, and export would prefer an earlier run's to its last.
             if comm.is_main_process() and (best := Path(self.cfg.OUTPUT_DIR, BEST)).exists():

@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from detectron2.config import CfgNode
 from detectron2.engine import DefaultTrainer, SimpleTrainer, TrainerBase, hooks
-from detectron2.evaluation import DatasetEvaluator
+from detectron2.evaluation import DatasetEvaluator, verify_results
 from detectron2.modeling import GeneralizedRCNN, build_model
 from detectron2.utils import comm
 from detectron2.utils.env import seed_all_rng
+from detectron2.utils.events import EventStorage
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -18,11 +19,12 @@ from graphkd_d2.data import loaders as data
 from graphkd_d2.engine import evaluation, optimizer
 from graphkd_d2.engine.average import WeightAverage
 from graphkd_d2.engine.checkpoint import Checkpointer, last_checkpoint
+from graphkd_d2.engine.clock import Clock
 from read_d2.errors import InputError
 
 
 class Trainer(DefaultTrainer):
-    """``DefaultTrainer`` with AdamW, a weight average, a best checkpoint and CPU processes.
+    """``DefaultTrainer`` with AdamW, a weight average, a best checkpoint, a clock, CPU processes.
 
     The config must have been through :func:`graphkd_d2.engine.setup.complete_config`.
     """
@@ -41,10 +43,12 @@ class Trainer(DefaultTrainer):
         model.register_forward_hook(_require_finite)
         adamw = self.build_optimizer(cfg, model)
         self._trainer = SimpleTrainer(_distributed(model), self.build_train_loader(cfg), adamw)
-        self.scheduler = self.build_lr_scheduler(cfg, adamw)
+        self.clock = Clock(cfg) if cfg.GRAPHKD.SOLVER.MINUTES else None
+        self.scheduler = None if self.clock else self.build_lr_scheduler(cfg, adamw)
         self.average = WeightAverage(model, cfg.GRAPHKD.SOLVER.WEIGHT_AVERAGE)
         self.checkpointer = Checkpointer.for_trainer(self, self.average.applied)
-        self.start_iter, self.max_iter = 0, cfg.SOLVER.MAX_ITER
+        self.start_iter = 0
+        self.max_iter: Any = None if self.clock else cfg.SOLVER.MAX_ITER  # None: no ETA is logged
         self.results: dict[str, Any] = {}
         self.register_hooks(self.build_hooks())
 
@@ -56,13 +60,28 @@ class Trainer(DefaultTrainer):
                 "folder, or copy it from the first machine"
             )
 
+    def train(self) -> None:
+        """Detectron2's loop, except that the clock may move ``max_iter``."""
+        self.iter = self.start_iter
+        with EventStorage(self.start_iter) as self.storage:
+            self.before_train()
+            while self.iter < self.max_iter:
+                self.before_step()
+                self.run_step()
+                self.after_step()
+                self.iter += 1
+            self.after_train()
+        if self.cfg.TEST.EXPECTED_RESULTS and comm.is_main_process():
+            verify_results(self.cfg, self.results)
+
     def build_hooks(self) -> list[hooks.HookBase | None]:
         main, period = comm.is_main_process(), self.cfg.SOLVER.CHECKPOINT_PERIOD
+        kept = self.cfg.GRAPHKD.SOLVER.KEPT_CHECKPOINTS or None
         return [
             hooks.IterationTimer(),
-            hooks.LRScheduler(),
+            self.clock or hooks.LRScheduler(),
             self.average,
-            hooks.PeriodicCheckpointer(self.checkpointer, period) if main else None,
+            _PeriodicCheckpointer(self.checkpointer, period, max_to_keep=kept) if main else None,
             hooks.EvalHook(self.cfg.TEST.EVAL_PERIOD, self._evaluate),
             hooks.PeriodicWriter(self.build_writers(), period=20) if main else None,
         ]
@@ -107,6 +126,12 @@ class Trainer(DefaultTrainer):
         if len(cfg.DATASETS.TEST) > 1:
             folder /= str(list(cfg.DATASETS.TEST).index(dataset_name))
         return evaluation.build_evaluator(dataset_name, str(folder))
+
+
+class _PeriodicCheckpointer(hooks.PeriodicCheckpointer):
+    def after_step(self) -> None:
+        self.max_iter = self.trainer.max_iter
+        super().after_step()
 
 
 def _distributed(model: nn.Module) -> nn.Module:

@@ -17,6 +17,10 @@ class Blocks(NamedTuple):
         return Blocks(self.boxes[chosen], self.scores[chosen], self.labels[chosen])
 
 
+def no_blocks() -> Blocks:
+    return Blocks(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64))
+
+
 def intersections(boxes: NDArray, others: NDArray) -> NDArray:
     """(n, m) shared areas."""
     (x0, y0, x1, y1), (u0, v0, u1, v1) = boxes.T[:, :, None], others.T

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from graphkd_d2.inference.batch import PageResult, detect_sources
-from graphkd_d2.inference.boxes import Blocks
+from graphkd_d2.inference.boxes import Blocks, no_blocks
 from graphkd_d2.inference.order import class_ranks, reading_order
 from graphkd_d2.inference.sizes import input_size, resized
 from graphkd_d2.inference.sources import list_files, single_page, sources_of
@@ -75,8 +75,8 @@ class Detector:
         page, settings, threads = _as_image(image), self.settings, threads or self.threads
         height, width = input_size(page.height, page.width, settings.size)
         pixels = resized(page, width, height, threads)
-        if _is_blank(pixels):
-            return Blocks(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64))
+        if is_blank(pixels):
+            return no_blocks()
         boxes, scores = self.backend(threads)(pixels)
         found = select(boxes, scores, self.score_threshold, settings.nms, settings.max_blocks)
         scale = [page.width / width, page.height / height] * 2
@@ -101,7 +101,7 @@ def _as_image(page: Page) -> Image.Image:
     return visible(page) if isinstance(page, Image.Image) else single_page(Path(page))
 
 
-def _is_blank(pixels: NDArray[np.uint8]) -> bool:
+def is_blank(pixels: NDArray[np.uint8]) -> bool:
     rows = pixels.reshape(len(pixels), -1)  # first down the columns, which is ten times as quick
     high, low = rows.max(axis=0).reshape(-1, 3), rows.min(axis=0).reshape(-1, 3)
     return bool((high.max(axis=0) - low.min(axis=0)).max() < _BLANK_CONTRAST)

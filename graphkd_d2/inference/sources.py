@@ -89,10 +89,15 @@ def sources_of(files: Iterable[Path]) -> Iterator[Source]:
             with open_page(file) as image:
                 count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
         except InputError as error:
-            yield Source(file, None, partial(_raise, error))
+            yield Source(file, None, partial(_refuse, str(error)))
         else:
             for frame in range(count):
                 yield Source(file, frame + 1 if count > 1 else None, partial(_decode, file, frame))
+
+
+def _refuse(message: str) -> Loaded:
+    # Not the first error: its traceback would keep the PDFs open until PDFium complains at exit.
+    raise InputError(message)
 
 
 def _decode(file: Path, frame: int) -> Loaded:

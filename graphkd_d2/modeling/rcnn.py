@@ -13,7 +13,7 @@ from graphkd_d2.modeling.distiller import Distiller
 from graphkd_d2.modeling.first_stage import pooled_level, watch_first_stage
 from graphkd_d2.modeling.pooler import pool_in_float32
 from graphkd_d2.modeling.roi_heads import PageROIHeads
-from graphkd_d2.modeling.teacher import Teacher, has_teacher
+from graphkd_d2.modeling.teacher import Teacher, distils, has_teacher
 from read_d2.errors import InputError
 
 
@@ -52,10 +52,10 @@ class GraphKDRCNN(GeneralizedRCNN):
             raise InputError("GRAPHKD.HEADS.GCN needs MODEL.ROI_HEADS.NAME PageROIHeads")
         body, timm_name = body_of(backbone), cfg.GRAPHKD.BACKBONE.TIMM_NAME
         if donor:
-            body.load_state_dict(body_of(donor.read()[0].backbone).state_dict())
+            body.load_state_dict(body_of(donor.read().backbone).state_dict())
         elif isinstance(body, ResNet) and timm_name and wants_imagenet(cfg):
             load_timm_resnet(body, timm_name)
-        if has_teacher(cfg):
+        if distils(cfg):
             # Arms with and without a teacher then draw the same random numbers.
             with torch.random.fork_rng(devices=[]):
                 parts["distiller"] = Distiller(cfg, backbone.output_shape(), pooled_level(heads))

@@ -6,15 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from detectron2.config import CfgNode
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import META_ARCH_REGISTRY, GeneralizedRCNN
 from detectron2.structures import Boxes, Instances
+from detectron2.utils.file_io import PathManager
+from numpy.typing import NDArray
 from torch import Tensor
 
 from graphkd_d2 import zoo
-from graphkd_d2.config import read_config
+from graphkd_d2.config_files import read_config
 from graphkd_d2.modeling.first_stage import pooled_level, run_first_stage
 from graphkd_d2.modeling.pooler import pool_in_float32
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_classes
@@ -35,6 +38,13 @@ class Lesson:
 def has_teacher(cfg: CfgNode) -> bool:
     node = cfg.GRAPHKD.TEACHER
     return bool(node.MODEL or node.CONFIG or node.WEIGHTS)
+
+
+def distils(cfg: CfgNode) -> bool:
+    """Whether a teacher runs at each step. With all weights at 0, it gives only its boxes."""
+    loss = cfg.GRAPHKD.LOSS
+    weights = (loss[f"{name}_WEIGHT"] for name in ("NONTEXT", "TEXT", "EDGE", "LOGIT", "FEATURE"))
+    return has_teacher(cfg) and any(weights)
 
 
 def remove_teacher(cfg: CfgNode) -> None:
@@ -61,6 +71,9 @@ class Teacher:
         remove_teacher(self.cfg)
         self.model: GeneralizedRCNN | None = None
         self._columns: list[list[int]] | None = None
+        # What came with the weights, once they are read.
+        self.names: list[str] = []
+        self.score_threshold = 0.5
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> "Teacher":
@@ -82,29 +95,55 @@ class Teacher:
 
     def load(self, device: torch.device, classes: Sequence[str] | None) -> None:
         """Get ready to teach, matching the teacher's classes to ``classes`` unless that is None."""
-        model, own_names = self.read()
+        model = self.read()
         if classes is not None:
             count = self.cfg.MODEL.ROI_HEADS.NUM_CLASSES
             try:
-                self._columns = match_classes(self.label_map or own_names, count, classes)
+                self._columns = match_classes(self.label_map or self.names, count, classes)
             except InputError as error:
                 raise InputError(f"teacher {self.config}: {error}") from None
         pool_in_float32(model)
         self.model = model.eval().requires_grad_(False)
         self.model.to(device, memory_format=torch.channels_last)
 
-    def read(self) -> tuple[GeneralizedRCNN, list[str]]:
-        """The network with every tensor loaded, and the class names that came with it."""
-        source = self.weights
-        path = source.verified() if isinstance(source, ModelFolder) else source
+    def weights_file(self) -> Path:
+        if isinstance(self.weights, ModelFolder):
+            return self.weights.verified()
+        return Path(PathManager.get_local_path(self.weights))
+
+    def read(self) -> GeneralizedRCNN:
+        """The network with every tensor loaded."""
+        path = self.weights_file()
         checkpoint = read_checkpoint(path, self.allow_pickle)
-        names = stored_classes(path, checkpoint)
-        if names:
-            self.cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(names)
+        self.names = stored_classes(path, checkpoint)
+        if self.names:
+            self.cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(self.names)
+        self.score_threshold = checkpoint.get("score_threshold", self.score_threshold)
+        if isinstance(self.weights, ModelFolder):
+            self.score_threshold = self.weights.settings.score_threshold
         with torch.random.fork_rng(devices=[]):
             model = self._build()
         load_whole(model, checkpoint, path)
-        return model, names
+        return model
+
+    def own_classes(self) -> list[str]:
+        """The classes that it can teach where no labels name any. Its weights must be read."""
+        classes = list(dict.fromkeys(filter(None, map(str, self.label_map or self.names))))
+        if not classes:
+            raise InputError(
+                f"teacher {self.config}: its weights carry no class names. List them in "
+                "GRAPHKD.TEACHER.LABEL_MAP, with '' for a class to leave out."
+            )
+        return classes
+
+    @torch.no_grad()
+    def detect(self, page: dict[str, Any]) -> tuple[NDArray, NDArray, NDArray]:
+        """Boxes, scores and labels in the matched classes, the last of which is the background."""
+        assert self.model is not None and self._columns is not None
+        found = self.model([page])[0]["instances"].to("cpu")
+        labels = {output: label for label, group in enumerate(self._columns) for output in group}
+        matched = np.array([labels[output] for output in found.pred_classes.tolist()], np.int64)
+        return found.pred_boxes.tensor.numpy(), found.scores.numpy(), matched
 
     @torch.no_grad()
     def teach(self, batch: list[dict[str, Any]], image_format: str, boxes: list[Boxes]) -> Lesson:

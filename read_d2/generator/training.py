@@ -1,6 +1,7 @@
 """Fitting a generator to a collection of pages."""
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
@@ -23,9 +24,16 @@ _THICKEST_SLIVER = 0.03
 
 
 def train(
-    collection: Collection, config: Config | None = None, seed: int = 0, progress: bool = False
+    collection: Collection,
+    config: Config | None = None,
+    seed: int = 0,
+    progress: bool = False,
+    seconds: float = math.inf,
 ) -> Generator:
     """Learn the layouts of a collection. Boxes are clipped to their page; empty pages are skipped.
+
+    Args:
+        seconds: Where the steps would take longer, the schedule is shortened to this time.
 
     Raises:
         InputError: No page has a box, a page has too many, or the settings make training diverge.
@@ -39,7 +47,7 @@ def train(
         torch.manual_seed(seed_32)
         network = build_network(config.model, classes, config.training.dropout)
         data = Batch.from_pages(pages, config.model.order, network.reference)
-        steps, losses = _optimise(network, data, config.training, progress)
+        steps, losses = _optimise(network, data, config.training, progress, seconds)
         network.half().float().eval()  # As stored, so that saving changes no sample.
         codes = _posterior_draws(network, data)
     prior = Prior.fit(codes, pages, classes, config.training.prior_components, seed_32)
@@ -56,7 +64,7 @@ def train(
 
 
 def _optimise(
-    network: RecursiveVAE, data: Batch, config: TrainingConfig, progress: bool
+    network: RecursiveVAE, data: Batch, config: TrainingConfig, progress: bool, seconds: float
 ) -> tuple[int, dict[str, float]]:
     """Return the number of steps, and the losses for each box over the last of them."""
     boxes = int(data.counts.sum())
@@ -68,8 +76,9 @@ def _optimise(
     recent: dict[str, float] = {}
     schedule = islice(_batches(data.counts, batches), steps)
     bar = tqdm(schedule, "Training", steps, unit="step", disable=not progress)
+    start = time.monotonic()
     for step, pages in enumerate(bar, 1):
-        done = step / (steps + 1)
+        done = min(max(step / (steps + 1), (time.monotonic() - start) / seconds), 1)
         rate = min(20 * done, 1) * (1 + math.cos(math.pi * done)) / 2
         optimiser.param_groups[0]["lr"] = config.learning_rate * rate
         losses = network(data.select(pages).jittered(config.jitter))
@@ -84,7 +93,9 @@ def _optimise(
             share = max(1 / step, 0.01)
             recent[name] = (1 - share) * recent.get(name, 0) + share * loss.item() * batches / boxes
         bar.set_postfix(recent, refresh=False)
-    return steps, {name: round(value, 3) for name, value in recent.items()}
+        if done == 1:
+            break
+    return step, {name: round(value, 3) for name, value in recent.items()}
 
 
 def _batches(counts: Tensor, batches: int) -> Iterator[Tensor]:

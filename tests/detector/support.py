@@ -13,7 +13,7 @@ from detectron2.data import DatasetCatalog
 from detectron2.modeling import build_model
 from detectron2.utils.events import EventStorage
 
-from graphkd_d2.config import read_config
+from graphkd_d2.config_files import read_config
 from graphkd_d2.data.builtin import DOCLAYNET_CLASSES as CLASSES
 from graphkd_d2.data.mapper import TrainingMapper
 from graphkd_d2.engine.setup import complete_config

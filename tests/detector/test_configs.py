@@ -8,9 +8,9 @@ import torch
 from detectron2.modeling import build_model
 from support import ROOT, STOCK, small_config, step
 
-from graphkd_d2.config import read_config
+from graphkd_d2.config_files import read_config
 from graphkd_d2.modeling import backbone
-from graphkd_d2.modeling.teacher import has_teacher
+from graphkd_d2.modeling.teacher import distils, has_teacher
 
 FOLDERS = ("baselines", "graphkd", "quick_schedules", "teachers")
 LEAVES = sorted(f"{f}/{p.name}" for f in FOLDERS for p in (ROOT / "configs" / f).glob("*.yaml"))
@@ -29,7 +29,7 @@ def test_builds(name, monkeypatch):
     cfg.GRAPHKD.BACKBONE.FROM_TEACHER = False
     with torch.device("meta"):
         model = build_model(cfg)
-    assert (model.distiller is not None) == has_teacher(cfg)
+    assert (model.distiller is not None) == distils(cfg)
     assert has_teacher(cfg) == name.startswith("graphkd") or name.startswith("quick")
     assert f"output/{name.removesuffix('.yaml')}" == cfg.OUTPUT_DIR
     if has_teacher(cfg) and (teacher := cfg.GRAPHKD.TEACHER).CONFIG:

@@ -11,7 +11,7 @@ from detectron2.modeling import build_model
 from detectron2.structures import Boxes
 from support import CLASSES, GRAPH_LOSSES, small_config, step
 
-from graphkd_d2.config import merged_config
+from graphkd_d2.config_files import merged_config
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.modeling.teacher import Teacher, match_classes
 from graphkd_d2.modeling.weights import read_checkpoint, stored_config

@@ -106,3 +106,16 @@ def test_starting_weights_must_be_for_this_backbone(pages, teacher, tmp_path):
     assert torch.equal(trainer.model.state_dict()[name], saved.float())
     with pytest.raises(InputError, match="no weights for this backbone"):
         train(small_config(pages, tmp_path, {"MODEL.WEIGHTS": teacher}, STOCK))
+
+
+def test_starting_weights_keep_the_classes_that_they_know(pages, teacher, tmp_path):
+    cfg = small_config(pages, tmp_path, {"MODEL.WEIGHTS": teacher, "MODEL.FPN.OUT_CHANNELS": 24})
+    cfg.GRAPHKD.CLASS_NAMES, cfg.MODEL.ROI_HEADS.NUM_CLASSES = ["title", "Stamp", "Caption"], 3
+    trainer, old = Trainer(cfg), torch.load(teacher / "model.pth")["model"]
+    layer = trainer.model.roi_heads.box_predictor[0].cls_score
+    fresh = layer.weight[1].clone()
+    trainer.resume_or_load(False)
+    stored = old["roi_heads.box_predictor.0.cls_score.weight"].float()
+    assert torch.equal(layer.weight, torch.stack([stored[10], fresh, stored[0], stored[11]]))
+    dense = trainer.model.proposal_generator.classes.bias
+    assert torch.equal(dense[[0, 2]], old["proposal_generator.classes.bias"][[10, 0]])

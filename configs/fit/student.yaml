@@ -1,0 +1,10 @@
+# The student of `graphkd fit`, which adds the data, the sizes, the teacher and the time.
+_BASE_: ../graphkd/doclaynet_tiny.yaml
+MODEL:
+  WEIGHTS: doclaynet_tiny_v1
+GRAPHKD:
+  TEACHER:
+    MODEL: ""
+  SYNTHETIC:
+    # The painters know Latin type and modern pages; the user's own regions suit any script.
+    REGION_SHARE: 1.0

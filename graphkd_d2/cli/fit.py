@@ -1,0 +1,81 @@
+"""``graphkd fit``."""
+
+import argparse
+from pathlib import Path
+
+from graphkd_d2.cli.classes import add_class_arguments, class_changes
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    summary = "train a small, fast detector on your annotated pages"
+    parser = commands.add_parser("fit", help=summary, description=summary)
+    add, either = parser.add_argument, argparse.BooleanOptionalAction
+    formats = "COCO, PAGE-XML, ALTO, Pascal VOC, YOLO or Label Studio"
+    add("annotations", metavar="ANNOTATIONS", type=Path, help=f"a file or folder of {formats}")
+    add("--out", metavar="DIR", type=Path, required=True, help="a new folder, or one to continue")
+    add(
+        "--val", metavar="ANNOTATIONS", type=Path, help="pages to score on (default: hold some out)"
+    )
+    add(
+        "--unlabelled",
+        metavar="DIR",
+        type=Path,
+        action="append",
+        default=[],
+        help="images or PDFs for the teacher to label; may be repeated",
+    )
+    add(
+        "--minutes",
+        metavar="N",
+        type=float,
+        default=30.0,
+        help="the whole fit's time (default: 30)",
+    )
+    add(
+        "--text-classes",
+        metavar="NAME",
+        nargs="+",
+        default=[],
+        help="the classes that distillation treats as text (default: told from the features)",
+    )
+    add_class_arguments(parser)
+    add("--synthetic", action=either, help="add painted pages (default: if the time allows)")
+    add("--distil", action=either, help="train a teacher first (default: if the time allows)")
+    add(
+        "--size",
+        metavar="PIXELS",
+        type=int,
+        help="the long side (default: 700 or more, by the boxes)",
+    )
+    add("--seed", metavar="S", type=int, default=0)
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> None:
+    import detectron2  # noqa: F401  # of all that can be missing, this names the whole remedy
+
+    from graphkd_d2.fit.pipeline import fit
+    from graphkd_d2.fit.request import Request
+
+    request = Request(
+        args.annotations,
+        args.out,
+        args.val,
+        tuple(args.unlabelled),
+        args.minutes,
+        tuple(args.text_classes),
+        class_changes(args),
+        args.synthetic,
+        args.distil,
+        args.size,
+        args.seed,
+    )
+    results = fit(request)
+    student, pages = results["student"], results["pages"]["validation"]
+    print(
+        f"AP {student['AP'] or 0:.1f} and AP50 {student['AP50'] or 0:.1f} on {pages} validation "
+        f"pages, at {student['ms_a_page']:.0f} ms a page",
+        f"Report: {args.out / 'report.html'}",
+        f"Model:  {args.out / 'model'}",
+        sep="\n",
+    )

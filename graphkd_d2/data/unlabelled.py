@@ -1,0 +1,171 @@
+"""Unlabelled pages, given the teacher's boxes."""
+
+import hashlib
+import json
+import math
+import random
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode
+from detectron2.utils import comm
+from PIL import Image
+from tqdm import tqdm
+
+from graphkd_d2.data.mapper import EvaluationMapper
+from graphkd_d2.inference.boxes import Blocks, no_blocks
+from graphkd_d2.inference.detector import is_blank
+from graphkd_d2.inference.journal import Journal
+from graphkd_d2.inference.sources import Source, list_files, sources_of
+from graphkd_d2.inference.tidy import tidy
+from graphkd_d2.modeling.teacher import Teacher, has_teacher
+from read_d2.errors import InputError
+from read_d2.files import atomic_write
+from read_d2.formats.coco import write_coco
+from read_d2.layout import Collection, Layout
+
+ANNOTATIONS = "annotations.json"
+_LONG_SIDE = 2048  # of the copy that is kept of a page of a PDF or TIFF, or of a larger scan
+_RUN = 4
+
+
+def unlabelled_sources(inputs: Iterable[str | Path], known: Iterable[str | Path]) -> list[Source]:
+    """The pages of some files and folders in a fixed random order, without the ``known`` images.
+
+    A pile of scans often holds the labelled pages too, and test pages must not be trained on.
+    """
+    inputs, known = [Path(path).expanduser() for path in inputs], [Path(path) for path in known]
+    sizes = {path.stat().st_size for path in known}
+    files = [file.resolve() for file in list_files(inputs)]
+    suspects = {file: _digest(file) for file in files if file.stat().st_size in sizes}
+    sizes = {file.stat().st_size for file in suspects}
+    taken = {_digest(path) for path in known if path.stat().st_size in sizes}
+    sources = list(sources_of(file for file in files if suspects.get(file) not in taken))
+    if not sources:
+        raise InputError(f"{', '.join(map(str, inputs))}: every page there has labels already")
+    # In runs of pages, since opening a PDF can take longer than rendering a page of it.
+    runs = [sources[start : start + _RUN] for start in range(0, len(sources), _RUN)]
+    random.Random(0).shuffle(runs)
+    return [source for run in runs for source in run]
+
+
+def _digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+class Labeller:
+    """The teacher as a function from a page to the blocks that it is sure of."""
+
+    def __init__(self, cfg: CfgNode) -> None:
+        """Its ``classes`` are ``GRAPHKD.CLASS_NAMES``, or the teacher's own if that is empty."""
+        if not has_teacher(cfg):
+            raise InputError("GRAPHKD.UNLABELLED.PAGES needs a teacher under GRAPHKD.TEACHER")
+        self.teacher = teacher = Teacher.from_config(cfg)
+        # Classes and a threshold that came with the weights are known once those are read.
+        teacher.read()
+        self.classes = list(cfg.GRAPHKD.CLASS_NAMES) or teacher.own_classes()
+        self.threshold = cfg.GRAPHKD.UNLABELLED.SCORE_THRESHOLD or teacher.score_threshold
+        teacher.cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = self.threshold
+        teacher.load(torch.device(cfg.MODEL.DEVICE), self.classes)
+        self.mapper, count = EvaluationMapper(teacher.cfg), len(self.classes)
+        index = self.classes.index
+        self.nested = [(index(outer), index(inner)) for outer, inner in cfg.GRAPHKD.NESTED_CLASSES]
+        if not cfg.GRAPHKD.CLASS_NAMES:  # no labels say which classes nest, so all may
+            self.nested = [(a, b) for a in range(count) for b in range(a)]
+
+    @property
+    def identity(self) -> str:
+        """All that shapes the blocks."""
+        teacher = self.teacher
+        weights = _digest(teacher.weights_file()), teacher.cfg.dump(), teacher.label_map
+        facts = json.dumps([weights, self.classes, self.nested, self.threshold])
+        return hashlib.sha256(facts.encode()).hexdigest()[:16]
+
+    def __call__(self, page: Image.Image) -> Blocks:
+        pixels = np.asarray(page)[:, :, :: 1 if self.mapper.image_format == "RGB" else -1]
+        if is_blank(pixels):
+            return no_blocks()
+        found = Blocks(*self.teacher.detect(self.mapper.model_input(pixels.copy())))
+        found = found.take(np.argsort(-found.scores, kind="stable"))
+        found = tidy(found.take(found.labels < len(self.classes)), 0, self.nested)
+        return found.take(found.scores > 0)
+
+
+def label_pages(
+    labeller: Labeller,
+    sources: Sequence[Source],
+    folder: Path,
+    seconds: float = math.inf,
+    on_page: Callable[[], object] = lambda: None,
+) -> Path:
+    """Write the teacher's boxes as a COCO file in ``folder``, and return it.
+
+    Finished pages are remembered there. A page that cannot be read is named and left out, and
+    so is one on which the teacher finds nothing: it is more likely missed than blank.
+
+    Args:
+        seconds: After this long, and once there is a page, no further one is labelled.
+    """
+    pages, deadline = list[Layout](), time.monotonic() + seconds
+    with closing(Journal(folder / "journal.jsonl", labeller.identity)) as journal:
+        for source in sources:
+            key = journal.key(source.file, source.number)
+            if pages and key not in journal and time.monotonic() > deadline:
+                break
+            try:
+                if key not in journal:
+                    copy = folder / "images" / f"{hashlib.sha256(key).hexdigest()[:20]}.jpg"
+                    journal[key] = _label(labeller, source, copy)
+            except InputError as error:
+                tqdm.write(f"Left out {error}", sys.stderr)
+            else:
+                fields = journal[key]
+                boxes, labels = np.reshape(fields.pop("boxes"), (-1, 4)), fields.pop("labels")
+                if labels:
+                    pages.append(Layout(boxes, np.array(labels, np.int64), **fields))
+            on_page()
+    if not pages:
+        raise InputError(
+            f"the teacher finds no block above the score {labeller.threshold} on the unlabelled "
+            f"pages, such as {sources[0].file}"
+        )
+    write_coco(Collection(pages, tuple(labeller.classes)), folder / ANNOTATIONS)
+    return folder / ANNOTATIONS
+
+
+def _label(labeller: Labeller, source: Source, copy: Path) -> dict[str, Any]:
+    page, file = source.load().image, source.file
+    if source.number or max(page.size) > _LONG_SIDE:
+        page, file = page.copy(), copy
+        page.thumbnail((_LONG_SIDE, _LONG_SIDE))
+        with atomic_write(copy) as stream:
+            page.save(stream, "JPEG", quality=95)
+    found = labeller(page)
+    return {
+        "file_name": str(file.resolve()),
+        "width": page.width,
+        "height": page.height,
+        "boxes": found.boxes.astype(float).round(2).tolist(),
+        "labels": found.labels.tolist(),
+    }
+
+
+def label_for_run(cfg: CfgNode, known: Iterable[str]) -> Path:
+    """Label ``GRAPHKD.UNLABELLED.PAGES`` into the run's folder, in each machine's first process."""
+    folder, node = Path(cfg.OUTPUT_DIR, "unlabelled").resolve(), cfg.GRAPHKD.UNLABELLED
+    # Machines may or may not share the folder, so they take turns.
+    machines = comm.get_world_size() // comm.get_local_size()
+    for turn in range(machines):
+        if comm.get_rank() == turn * comm.get_local_size():
+            sources = unlabelled_sources(node.PAGES, known)[: node.MAX_PAGES or None]
+            labeller = Labeller(cfg)
+            with tqdm(desc="Labelling", total=len(sources), unit="page", mininterval=5) as bar:
+                label_pages(labeller, sources, folder, on_page=bar.update)
+        comm.synchronize()
+    return folder / ANNOTATIONS

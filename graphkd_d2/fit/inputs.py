@@ -1,0 +1,115 @@
+"""The user's pages: read and checked before anything is written, then stored for the runs."""
+
+import hashlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from graphkd_d2.data.unlabelled import unlabelled_sources
+from graphkd_d2.fit.request import Request
+from graphkd_d2.fit.split import MAX_PAGES, sample_pages, split_pages
+from graphkd_d2.inference.sources import Source
+from graphkd_d2.loading import default_threads
+from read_d2.errors import InputError
+from read_d2.files import atomic_write
+from read_d2.formats import read_checked
+from read_d2.formats.coco import write_coco
+from read_d2.images import read_page
+from read_d2.layout import Collection, Layout
+
+_MAX_COPIES = 3000  # of more pages, each is decoded too seldom to repay a copy
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """
+    Attributes:
+        split: How the validation pages were chosen, in words.
+        asked: All that makes this fit differ from another.
+    """
+
+    train: Collection
+    val: Collection
+    unlabelled: list[Source]
+    split: str
+    asked: dict[str, Any]
+
+    @classmethod
+    def read(cls, request: Request) -> "Inputs":
+        paths = [request.annotations, *([request.val] if request.val else [])]
+        splits = read_checked(paths, request.changes)
+        for path, part in zip(paths, splits, strict=True):
+            if not any(map(len, part.pages)):
+                raise InputError(f"{path}: no page has a box")
+        classes = list(splits[0].classes)
+        if unknown := [name for name in request.text_classes if name not in classes]:
+            raise InputError(f"--text-classes: {unknown} are not among {classes}")
+        if request.val:
+            (train, val), split = splits, f"given as {request.val.name}"
+        else:
+            try:
+                train, val, unit = split_pages(splits[0], request.seed)
+            except InputError as error:
+                raise InputError(f"{request.annotations}: {error}") from None
+            split = f"held out by {unit}"
+        if len(val.pages) > MAX_PAGES:
+            val, split = sample_pages(val, MAX_PAGES), f"sampled from {len(val.pages)} {split}"
+
+        pages = [page for part in splits for page in part.pages]
+        known = (page.file_name for page in pages)
+        unlabelled = unlabelled_sources(request.unlabelled, known) if request.unlabelled else []
+        return cls(train, val, unlabelled, split, _asked(request, classes, pages))
+
+
+def _asked(request: Request, classes: list[str], pages: list[Layout]) -> dict[str, Any]:
+    digest = hashlib.sha256(json.dumps(classes).encode())
+    for page in pages:
+        digest.update(json.dumps(page.file_name).encode())
+        digest.update(page.boxes.tobytes() + page.labels.tobytes())
+    asked = {key: value for key, value in asdict(request).items() if key != "changes"}
+    asked["unlabelled"] = [str(path.resolve()) for path in request.unlabelled]
+    for key in ("annotations", "out", "val"):
+        asked[key] = asked[key] and str(asked[key].resolve())
+    return {**asked, "pages": digest.hexdigest()}
+
+
+def store(pages: Collection, file: Path, long_side: int) -> None:
+    """Write a COCO file. Scans far above ``long_side``, which are slow to decode, get a copy."""
+
+    def stored(number: int, page: Layout) -> Layout:
+        scale = long_side / max(page.width, page.height)
+        if scale > 0.6 or len(pages.pages) > _MAX_COPIES:
+            return page
+        copy = Path("images", f"{Path(page.file_name).stem[:50]}.{file.stem}{number}.jpg")
+        size = max(round(page.width * scale), 1), max(round(page.height * scale), 1)
+        if not (file.parent / copy).exists():
+            image = Image.fromarray(read_page(page.file_name))
+            with atomic_write(file.parent / copy) as stream:
+                image.resize(size, Image.Resampling.LANCZOS, reducing_gap=2).save(
+                    stream, "JPEG", quality=95
+                )
+        return _resized(page, size, copy.as_posix())
+
+    with ThreadPoolExecutor(default_threads()) as pool:
+        ready = list(pool.map(stored, range(len(pages.pages)), pages.pages))
+    write_coco(Collection(ready, pages.classes), file)
+
+
+def _resized(page: Layout, size: tuple[int, int], file_name: str) -> Layout:
+    scale = np.divide(size, (page.width, page.height))
+    outlines = page.segmentations and tuple(
+        [(polygon * np.resize(scale, len(polygon))).tolist() for polygon in mask]
+        if isinstance(mask, list)
+        else None  # a fit learns boxes; only the painter uses outlines, and only polygons
+        for mask in page.segmentations
+    )
+    boxes = page.boxes * np.tile(scale, 2)
+    width, height = size
+    return replace(
+        page, boxes=boxes, width=width, height=height, file_name=file_name, segmentations=outlines
+    )

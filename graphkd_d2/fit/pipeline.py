@@ -1,0 +1,135 @@
+"""The stages of a fit, in order. Each is skipped if its result is there."""
+
+import json
+import tempfile
+import time
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from detectron2.config import CfgNode
+
+import graphkd_d2
+from graphkd_d2.config_files import write_config
+from graphkd_d2.data.unlabelled import ANNOTATIONS, Labeller, label_pages
+from graphkd_d2.engine.export import export_run
+from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.fit import plan as planning
+from graphkd_d2.fit import recipes, training
+from graphkd_d2.fit.folder import FitFolder
+from graphkd_d2.fit.inputs import Inputs, store
+from graphkd_d2.fit.progress import Progress
+from graphkd_d2.fit.report import write_report
+from graphkd_d2.fit.request import Request
+from read_d2 import generator
+from read_d2.generator.batch import MAX_BOXES
+from read_d2.layout import Collection
+
+_LEAST_SHARE = 0.1  # of the budget, for a run, however late it starts
+
+
+def fit(request: Request) -> dict[str, Any]:
+    """Run or continue a fit, and return what it writes to ``results.json``."""
+    started = time.monotonic()
+    graphkd_d2.register()
+    inputs = Inputs.read(request)
+    folder = FitFolder(request.out, inputs.asked)
+    if not (folder.model.exists() and folder.results.exists() and folder.report.exists()):
+        with (
+            folder.claimed(),
+            training.logging_to(folder.log),
+            closing(Progress(folder, 60 * request.minutes, started)) as progress,
+        ):
+            _Fit(request, inputs, folder, progress).run()
+    return dict(json.loads(folder.results.read_bytes()))
+
+
+class _Fit:
+    def __init__(
+        self, request: Request, inputs: Inputs, folder: FitFolder, progress: Progress
+    ) -> None:
+        self.request, self.inputs, self.folder, self.progress = request, inputs, folder, progress
+        self.size = request.size or planning.input_size(inputs.train)
+
+    def run(self) -> None:
+        folder, inputs, stage = self.folder, self.inputs, self.progress.stage
+        if not folder.val.exists():
+            counts = f"{len(inputs.train.pages)} pages, and {len(inputs.val.pages)} to score on"
+            with stage("data", f"Preparing {counts} ({inputs.split})"):
+                for pages, file in ((inputs.train, folder.train), (inputs.val, folder.val)):
+                    store(pages, file, 2 * self.size)
+        if "plan" not in folder.state:
+            with stage("plan", "Timing a few steps"):
+                folder.state["plan"] = asdict(self._plan())
+        self.plan = plan = planning.Plan(**folder.state["plan"])
+        self.progress.say(
+            f"At {plan.step_seconds:.2f} s a step: {'with' if plan.synthetic else 'no'} synthetic "
+            f"pages, {'with a' if plan.distil else 'no'} teacher, pages of {self.size} pixels"
+        )
+        if not folder.model.exists():
+            self._train_all()
+        with stage("report", "Scoring, and writing the report"):
+            write_report(folder, inputs.split)
+
+    def _train_all(self) -> None:
+        folder, plan, stage = self.folder, self.plan, self.progress.stage
+        if plan.synthetic and not folder.generator.exists():
+            with stage("generator", "Learning the layouts"):
+                self._train_generator()
+        if plan.distil and not folder.teacher.exists():
+            with stage("teacher", "Training the teacher"):
+                self._train("teacher", planning.TEACHER_SHARE)
+                export_run(folder.run("teacher"), folder.teacher, onnx=None)
+        if self.inputs.unlabelled and not (folder.unlabelled / ANNOTATIONS).exists():
+            with stage("unlabelled", f"Labelling up to {len(self.inputs.unlabelled)} pages"):
+                self._label()
+        with stage("student", "Training the student"):
+            self._train("student", 1)
+        with stage("export", "Exporting"):
+            print(*export_run(folder.run("student"), folder.model, onnx="int8"), sep="\n")
+
+    def _config(self, role: str) -> CfgNode:
+        train, seed = self.inputs.train, self.request.seed
+        return recipes.base_config(role, self.folder, train, self.size, seed)
+
+    def _seconds(self, share: float) -> float:
+        left = self.progress.left - self.plan.closing_seconds
+        return share * max(left, _LEAST_SHARE * self.progress.budget)
+
+    def _plan(self) -> planning.Plan:
+        step = training.measure_step(self._config("student"), self.progress.budget / 50)
+        pages = len(self.inputs.val.pages)
+        return planning.make_plan(self.request, self.progress.left, step, pages)
+
+    def _train_generator(self) -> None:
+        train = self.inputs.train
+        pages = [page for page in train.pages if len(page) <= MAX_BOXES] or train.pages
+        seconds = self._seconds(planning.GENERATOR_SHARE)
+        trained = generator.train(
+            Collection(pages, train.classes), seed=self.request.seed, seconds=seconds
+        )
+        with tempfile.TemporaryDirectory(prefix=".generator-", dir=self.folder.path) as scratch:
+            generator.save(trained, Path(scratch, "whole"))
+            Path(scratch, "whole").replace(self.folder.generator)
+
+    def _train(self, role: str, share: float) -> None:
+        file = self.folder.config(role)
+        if not file.exists():
+            cfg = self._config(role)
+            recipes.add_stages(cfg, role, self.folder, self.plan, self.request)
+            recipes.set_schedule(cfg, self._seconds(share), self.plan, len(self.inputs.val.pages))
+            write_config(cfg, file)
+        training.train(file, self.progress)
+
+    def _label(self) -> None:
+        cfg = self._config("student")
+        cfg.GRAPHKD.TEACHER.MODEL = str(self.folder.teacher)
+        complete_config(cfg)
+        label_pages(
+            Labeller(cfg),
+            self.inputs.unlabelled,
+            self.folder.unlabelled,
+            self._seconds(planning.LABELLING_SHARE),
+            lambda: self.progress.tick("Labelling"),
+        )

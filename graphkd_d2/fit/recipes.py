@@ -1,0 +1,74 @@
+"""The configs of a fit's teacher and student."""
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode
+
+import graphkd_d2
+from graphkd_d2.config_files import read_config
+from graphkd_d2.data.unlabelled import ANNOTATIONS
+from graphkd_d2.fit.folder import FitFolder
+from graphkd_d2.fit.plan import ZOO_SIZE, Plan
+from graphkd_d2.fit.request import Request
+from graphkd_d2.loading import default_threads
+from read_d2.layout import Collection
+
+SYNTHETIC_RATIO = 0.3
+_EVALUATIONS, _CHECKPOINT_SECONDS = 4, 45
+
+
+def base_config(role: str, folder: FitFolder, train: Collection, size: int, seed: int) -> CfgNode:
+    """``configs/fit/<role>.yaml`` on the user's real pages, with room for their densest."""
+    cfg = read_config(graphkd_d2.CONFIGS / "fit" / f"{role}.yaml")
+    cfg.OUTPUT_DIR, cfg.SEED = str(folder.run(role)), seed
+    cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = (str(folder.train),), (str(folder.val),)
+
+    node, scale = cfg.INPUT, size / ZOO_SIZE
+    node.MIN_SIZE_TEST = round(node.MIN_SIZE_TEST * scale)
+    node.MAX_SIZE_TEST = node.MAX_SIZE_TRAIN = round(node.MAX_SIZE_TEST * scale)
+    node.MIN_SIZE_TRAIN = (node.MIN_SIZE_TEST,)
+
+    counts = [len(page) for page in train.pages]
+    usual, most = int(np.quantile(counts, 0.8)), max(counts)
+    for section, key, needed in (
+        (cfg.MODEL.ROI_HEADS, "BATCH_SIZE_PER_IMAGE", min(3 * usual, 512)),
+        (cfg.MODEL.RPN, "POST_NMS_TOPK_TRAIN", min(3 * usual, 1000)),
+        (cfg.MODEL.RPN, "PRE_NMS_TOPK_TRAIN", min(15 * usual, 5000)),
+        (cfg.MODEL.RPN, "POST_NMS_TOPK_TEST", 3 * most),
+        (cfg.MODEL.RPN, "PRE_NMS_TOPK_TEST", 15 * most),
+        (cfg.TEST, "DETECTIONS_PER_IMAGE", 2 * most),
+    ):
+        section[key] = max(section[key], needed)
+
+    # A GPU needs loaders to keep it busy; few cores are best spent on the step itself.
+    cores = default_threads()
+    workers = min(cores - 1, 6) if torch.cuda.is_available() else min(cores // 6, 2)
+    cfg.DATALOADER.NUM_WORKERS = workers
+    cfg.GRAPHKD.INPUT.CACHE_MB //= max(workers, 1)
+    return cfg
+
+
+def add_stages(cfg: CfgNode, role: str, folder: FitFolder, plan: Plan, request: Request) -> None:
+    """Let the run learn from what the earlier stages made."""
+    node = cfg.GRAPHKD
+    if plan.synthetic:
+        node.SYNTHETIC.RATIO, node.SYNTHETIC.MODEL = SYNTHETIC_RATIO, str(folder.generator)
+        node.SYNTHETIC.SIZE = max(node.SYNTHETIC.SIZE, cfg.INPUT.MAX_SIZE_TRAIN)
+    if role == "student" and plan.distil:
+        node.TEACHER.MODEL = str(folder.teacher)
+        if request.text_classes:
+            node.GRAPH.SPLITTER, node.GRAPH.TEXT_CLASSES = "label", list(request.text_classes)
+        if request.unlabelled:
+            node.UNLABELLED.BOXES = str(folder.unlabelled / ANNOTATIONS)
+
+
+def set_schedule(cfg: CfgNode, seconds: float, plan: Plan, val_pages: int) -> None:
+    """Make the run last ``seconds``, with a few evaluations if they are cheap."""
+    # The teacher's step, and the distilled student's, cost about two of the student's alone.
+    step_seconds = plan.step_seconds * (2 if plan.distil else 1)
+    steps = int(seconds / step_seconds)
+    cfg.GRAPHKD.SOLVER.MINUTES = max(round(seconds / 60, 3), 0.001)
+    cfg.GRAPHKD.SOLVER.KEPT_CHECKPOINTS = 1
+    cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, steps // 10)
+    cfg.SOLVER.CHECKPOINT_PERIOD = max(min(int(_CHECKPOINT_SECONDS / step_seconds), steps // 4), 5)
+    cfg.TEST.EVAL_PERIOD = steps // _EVALUATIONS if steps > max(10 * val_pages, 200) else 0

@@ -1,0 +1,61 @@
+"""Holding out pages to score on."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from read_d2.errors import InputError
+from read_d2.layout import Collection
+
+SHARE, MAX_PAGES = 0.15, 500
+"""The share of pages that is held out, and the most that are scored on."""
+_MAX_SHARE, _TRIES = 0.35, 50
+
+
+def split_pages(pages: Collection, seed: int) -> tuple[Collection, Collection, str]:
+    """The training and the held-out pages, and whether they were parted by "document" or "page".
+
+    Pages of a document look alike, so documents stay whole unless there are too few. Training
+    keeps every class, and the held-out pages have as many classes as a few tries can find.
+    """
+    documents = defaultdict(list)
+    for index, page in enumerate(pages.pages):
+        documents[page.document or index].append(index)
+    ways = {"page": [[index] for index in range(len(pages.pages))]}
+    if any(page.document for page in pages.pages):
+        ways = {"document": list(documents.values()), **ways}
+    for unit, groups in ways.items():
+        if held := _held_out(pages, groups, seed, _MAX_SHARE if unit == "document" else 1):
+            train = [page for index, page in enumerate(pages.pages) if index not in held]
+            val = [pages.pages[index] for index in sorted(held)]
+            return Collection(train, pages.classes), Collection(val, pages.classes), unit
+    raise InputError(
+        "no page with boxes can be held out without taking the last box of a class: annotate more "
+        "pages, or give --val"
+    )
+
+
+def _held_out(pages: Collection, groups: list[list[int]], seed: int, most: float) -> set[int]:
+    total, classes = len(pages.pages), len(pages.classes)
+    counts = np.array([np.bincount(page.labels, minlength=classes) for page in pages.pages])
+    boxes = np.array([counts[group].sum(axis=0) for group in groups])
+    all_boxes, wanted = boxes.sum(axis=0), min(SHARE * total, MAX_PAGES)
+    rng, best, least_cost = np.random.default_rng(seed), list[int](), np.inf
+    for _ in range(_TRIES):
+        chosen, held = list[int](), np.zeros(classes)
+        for index in rng.permutation(len(groups)):
+            size = len(chosen) + len(groups[index])
+            if size <= most * total and (held + boxes[index] < all_boxes).all():
+                chosen, held = chosen + groups[index], held + boxes[index]
+                if size >= wanted and held.any():
+                    break
+        cost = (held == 0).mean() + abs(np.log(max(len(chosen), 1) / wanted)) / 2
+        if held.any() and cost < least_cost:
+            best, least_cost = chosen, cost
+    return set(best)
+
+
+def sample_pages(pages: Collection, count: int) -> Collection:
+    """At most ``count`` pages, evenly spaced."""
+    spaced = np.linspace(0, len(pages.pages) - 1, min(count, len(pages.pages))).round()
+    return Collection([pages.pages[int(index)] for index in spaced], pages.classes)

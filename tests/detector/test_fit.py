@@ -1,0 +1,173 @@
+"""``graphkd fit``, from its command line."""
+
+import json
+import os
+import re
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import lxml.html
+import pytest
+from filelock import FileLock
+from PIL import Image
+from support import CLASSES, OUR_SCRIPT, finish, start
+
+import graphkd_d2
+from graphkd_d2.cli import main
+from read_d2.formats.coco import read_coco, write_coco
+from read_d2.layout import Collection
+
+HOSTILE = '<script>alert("x")</script> & 表: {{ 1 }}'
+ENV = {**os.environ, "OMP_NUM_THREADS": "1"}
+
+
+@pytest.fixture(scope="module")
+def arguments(pages, tmp_path_factory):
+    """A fit with every stage, in a folder whose name needs quoting."""
+    root, source = tmp_path_factory.mktemp("fit"), read_coco(pages)
+    shutil.copytree(pages.parent / "images", root / "images")
+    (root / "pile").mkdir()
+    Image.open(root / "images/0.png").save(root / "pile/book.pdf", quality=95)
+    classes = tuple(HOSTILE if name == "Table" else name for name in CLASSES)
+    documents = [replace(page, document=f"book {n}") for n, page in enumerate(source.pages)]
+    write_coco(Collection(documents, classes), root / "labels.json")
+    flags = "--minutes 0.5 --size 256 --synthetic --text-classes Text Title --rename Picture=Figure"
+    paths = [root / "labels.json", "--out", root / "it's a: fit", "--unlabelled", root / "pile"]
+    return ["fit", *map(str, paths), *flags.split()]
+
+
+def launch(arguments, **options):
+    command = [sys.executable, "-m", "graphkd_d2", *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen(command, env=ENV, text=True, **pipes, **options)
+
+
+def kill_at(arguments, line, file=None):
+    """Kill a fit once it has printed a line, and written a file."""
+    with launch(arguments) as process:
+        printed = []
+        while line not in "".join(printed):
+            printed.append(process.stdout.readline())
+            assert printed[-1], "".join(printed)
+        while file and not file.exists() and process.poll() is None:
+            time.sleep(0.02)
+        process.kill()
+    return "".join(printed)
+
+
+def stamps(out):
+    parts = ("data/**/*.j*", "generator/*", "teacher/*", "unlabelled/ann*", "model/*", "configs/*")
+    return {file: file.stat().st_mtime_ns for part in parts for file in out.glob(part)}
+
+
+@pytest.fixture(scope="module")
+def out(arguments):
+    """The fit's folder, after a full disk and kills along the way; none may lose finished work."""
+    out, finished = Path(arguments[3]), {}
+
+    def nothing_was_redone():
+        assert stamps(out).items() >= finished.items()
+        finished.update(stamps(out))
+
+    kill_at(arguments, "Learning the layouts")
+    nothing_was_redone()
+    small = (10 << 20,) * 2  # no checkpoint fits
+    process = launch(arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, small))
+    assert re.search(r"File too large: .*model_\w+\.pth", finish(process, 1))
+    nothing_was_redone()
+    kill_at(arguments, "Training the teacher", out / "runs/teacher/last_checkpoint")
+    nothing_was_redone()
+    kill_at(arguments, "Training the student", out / "runs/student/last_checkpoint")
+    nothing_was_redone()
+    assert "teacher at" not in kill_at(arguments, "Exporting")
+    trained = (out / "runs/student/model_final.pth").stat().st_mtime_ns
+    nothing_was_redone()
+    printed = finish(launch(arguments))
+    nothing_was_redone()
+    assert (out / "runs/student/model_final.pth").stat().st_mtime_ns == trained
+    assert all(re.match(r"\[\d\d:\d\d left\]|AP|Report|Model", x) for x in printed.splitlines())
+    return out
+
+
+def test_the_model_detects_with_the_users_classes(out, pages):
+    assert set(graphkd_d2.label_map(out / "model").values()) == {
+        HOSTILE, "Figure", "Section-header", "Text", "Title",
+    }  # fmt: skip
+    found = graphkd_d2.load(out / "model", score_threshold=0.05).detect(
+        pages.parent / "images/0.png"
+    )
+    assert "Text" in {block.type for block in found}
+    assert not list(out.rglob("*.partial")) + list(out.glob(".export-*"))
+
+
+def test_the_results_cover_every_stage(out):
+    results = json.loads((out / "results.json").read_text())
+    assert results["pages"] == {"training": 3, "validation": 1, "unlabelled": 1}
+    assert results["split"] == "held out by document"
+    assert results["teacher"]["parameters"] > 2 * results["student"]["parameters"] > 5e6
+    assert "loss_kd_edge" in (out / "runs/student/metrics.json").read_text()
+
+
+def test_the_report_stands_alone_and_keeps_names_as_text(out):
+    page = lxml.html.parse(out / "report.html").getroot()
+    assert not page.xpath("//script | //link")
+    assert all(link.startswith(("data:", "#")) for link in page.xpath("//@src | //@href"))
+    assert any(HOSTILE in cell.text_content() for cell in page.xpath("//th"))
+    assert len(page.xpath("//figure")) == 2 + 4
+    code = page.xpath("//pre")[0].text_content()
+    scope = {}
+    exec(code.replace("page.png", str(out.parent / "images/0.png")), scope)
+    assert type(scope["layout"]).__name__ == "Layout"
+
+
+def test_a_stage_reruns_from_its_config(out, tmp_path):
+    pairs = ["OUTPUT_DIR", str(tmp_path), "GRAPHKD.SOLVER.MINUTES", "0.001"]
+    finish(start(OUR_SCRIPT, [], pairs, out / "configs/student.yaml"))
+    assert (tmp_path / "model_best.pth").exists()
+
+
+def test_a_finished_fit_is_left_as_it_is(out, arguments, capsys):
+    before = {file: file.stat().st_mtime_ns for file in out.rglob("*")}
+    assert main(arguments) == 0
+    assert "AP" in capsys.readouterr().out
+    assert main([*arguments, "--minutes", "2"]) == 1
+    assert "its minutes is 0.5" in capsys.readouterr().err
+    assert main([*arguments, "--drop", "Section-header"]) == 1
+    assert "labels differ" in capsys.readouterr().err
+    assert {file: file.stat().st_mtime_ns for file in out.rglob("*")} == before
+
+
+def test_a_folder_in_use_is_refused(arguments, tmp_path, capsys):
+    with FileLock(tmp_path / ".lock"):
+        assert main([*arguments, "--out", str(tmp_path)]) == 1
+    assert "another graphkd fit is running" in capsys.readouterr().err
+    (tmp_path / "thesis.txt").touch()
+    assert main([*arguments, "--out", str(tmp_path)]) == 1
+    assert "holds no fit" in capsys.readouterr().err
+    (tmp_path / "fit.json").write_text('{"format_version": 99}')
+    assert main([*arguments, "--out", str(tmp_path)]) == 1
+    assert "newer release" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--minutes 0", "--minutes"),
+        ("--minutes nan", "--minutes"),
+        ("--size 5", "--size"),
+        ("--no-distil", "--unlabelled"),
+        ("--text-classes Prose", "Prose"),
+        ("--unlabelled nowhere", "nowhere"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_is_written(
+    arguments, tmp_path, capsys, flags, message
+):
+    assert main([*arguments, "--out", str(tmp_path / "new"), *flags.split()]) == 1
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "new").exists()

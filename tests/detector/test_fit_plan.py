@@ -1,0 +1,85 @@
+"""What a fit decides before it trains."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from graphkd_d2.fit import plan, recipes
+from graphkd_d2.fit.folder import FitFolder
+from graphkd_d2.fit.inputs import store
+from graphkd_d2.fit.request import Request
+from graphkd_d2.fit.split import split_pages
+from read_d2.errors import InputError
+from read_d2.formats.coco import read_coco
+from read_d2.layout import Collection, Layout
+
+
+def page(labels, document="", height=40, side=2000):
+    boxes = np.array([[0, 0, 300, height]] * len(labels), float).reshape(-1, 4)
+    return Layout(boxes, np.array(labels, np.int64), side, side, document=document)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.tuples(st.lists(st.integers(0, 2), max_size=3), st.sampled_from(" abcdef"))))
+def test_a_split_parts_the_pages_and_trains_on_every_class(drawn):
+    pages = [page([0, 1, 2], "g"), page([0], "h"), *(page(x, name.strip()) for x, name in drawn)]
+    train, val, unit = split_pages(Collection(pages, ("a", "b", "c")), 0)
+    assert sorted(map(id, train.pages + val.pages)) == sorted(map(id, pages))
+    assert {label for p in train.pages for label in p.labels} == {0, 1, 2}
+    assert any(map(len, val.pages))
+    if unit == "document":
+        assert {p.document for p in train.pages} & {p.document for p in val.pages} <= {""}
+
+
+@pytest.mark.parametrize(("documents", "unit"), [(20, "document"), (2, "page"), (1, "page")])
+def test_documents_stay_whole_where_there_are_enough(documents, unit):
+    pages = Collection([page([0], f"book {n % documents}") for n in range(100)], ("a",))
+    _, val, way = split_pages(pages, 0)
+    assert (len(val.pages), way) == (15, unit)
+
+
+def test_one_page_cannot_be_split():
+    with pytest.raises(InputError, match="--val"):
+        split_pages(Collection([page([0])], ("a",)), 0)
+
+
+@pytest.mark.parametrize(
+    ("height", "side", "size"), [(40, 2000, 700), (14, 2000, 1000), (2, 2000, 1400), (2, 900, 900)]
+)
+def test_thin_blocks_get_larger_pages(height, side, size):
+    assert plan.input_size(Collection([page([0], height=height, side=side)], ("a",))) == size
+
+
+def test_stages_follow_the_budget_unless_they_are_asked_for():
+    def stages(steps, **asked):
+        made = plan.make_plan(Request(Path("a"), Path("b"), **asked), steps / 4, 0.25, 10)
+        return made.synthetic, made.distil
+
+    assert stages(100) == (False, False)
+    assert stages(10**6) == (True, True)
+    assert stages(100, synthetic=True, unlabelled=(Path("c"),)) == (True, True)
+    assert stages(10**6, synthetic=False, distil=False) == (False, False)
+
+
+def test_dense_pages_get_room_for_their_blocks(tmp_path):
+    pages = Collection([page([0] * 400)], ("a",))
+    cfg = recipes.base_config("student", FitFolder(tmp_path, {}), pages, 1400, 0)
+    assert min(cfg.TEST.DETECTIONS_PER_IMAGE, cfg.MODEL.RPN.POST_NMS_TOPK_TEST) >= 800
+    assert cfg.MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE > 400
+    assert cfg.INPUT.MAX_SIZE_TEST == cfg.INPUT.MAX_SIZE_TRAIN == 1400
+
+
+def test_large_scans_are_stored_small_with_their_labels(tmp_path):
+    Image.new("L", (2000, 2000)).save(tmp_path / "scan.tif")
+    scan = replace(page([0]), file_name=str(tmp_path / "scan.tif"))
+    scan = replace(scan, segmentations=([[0, 0, 300, 0, 300, 40]],))
+    store(Collection([scan], ("a",)), tmp_path / "data/train.json", 500)
+    (small,) = read_coco(tmp_path / "data/train.json").pages
+    assert Image.open(tmp_path / "data" / small.file_name).size == (small.width, 500)
+    assert small.boxes.tolist() == [[0, 0, 75, 10]]
+    assert small.segmentations == ([[0, 0, 75, 0, 75, 10]],)

@@ -1,0 +1,116 @@
+"""Distillation on pages without labels."""
+
+import shutil
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from support import BLOCKS, CLASSES, GRAPH_LOSSES, metrics, small_config, train
+
+import graphkd_d2
+from graphkd_d2.config_files import read_config
+from graphkd_d2.data import unlabelled
+from graphkd_d2.data.loaders import build_train_loader
+from graphkd_d2.engine.export import export_run
+from graphkd_d2.inference.boxes import overlaps
+from graphkd_d2.modeling.teacher import Teacher
+from read_d2.errors import InputError
+from read_d2.formats.coco import read_coco
+
+ZOO = "doclaynet_tiny_v1"
+RECIPE = "graphkd/unlabelled_tiny.yaml"
+
+
+@pytest.fixture
+def pile(pages, tmp_path):
+    """A PDF of two pages, an image, a blank page, a broken file and a copy of a labelled page."""
+    folder, originals = tmp_path / "pile", sorted(pages.parent.glob("images/*"))
+    folder.mkdir()
+    first, second, third = map(Image.open, originals[:3])
+    first.save(folder / "book.pdf", save_all=True, append_images=[second], quality=95)
+    third.save(folder / "scan.jpg", quality=95)
+    Image.new("RGB", first.size, "white").save(folder / "blank.png")
+    (folder / "broken.png").write_bytes(b"no image")
+    shutil.copy(originals[3], folder / "labelled.png")
+    return folder
+
+
+def taught(pile, **more):
+    changes = {"GRAPHKD.TEACHER.MODEL": ZOO, "GRAPHKD.UNLABELLED.PAGES": [str(pile)]}
+    return changes | {f"GRAPHKD.{key.replace('__', '.')}": value for key, value in more.items()}
+
+
+def test_the_teachers_boxes_and_graph_teach(pages, pile, tmp_path, capsys):
+    cfg = small_config(pages, tmp_path / "run", taught(pile, UNLABELLED__RATIO=1.0))
+    assert "broken.png" in capsys.readouterr().err
+    found = read_coco(cfg.GRAPHKD.UNLABELLED.BOXES)
+    assert found.classes == CLASSES
+    assert len(found.pages) == 3
+    for page in found.pages:  # in the pixels of each page's own image
+        assert Image.open(page.file_name).size == (page.width, page.height)
+        text = page.unit_boxes[page.labels == CLASSES.index("Text")] * [620, 800, 620, 800]
+        assert overlaps(np.array([BLOCKS[1][1:]], float), text).max() > 0.5
+    shown = {page["file_name"] for batch in islice(build_train_loader(cfg), 4) for page in batch}
+    assert shown <= {page.file_name for page in found.pages}
+    train(cfg)
+    assert set(metrics(tmp_path / "run")) >= GRAPH_LOSSES
+
+
+def test_pages_are_labelled_once_for_each_teacher(pages, pile, tmp_path, monkeypatch):
+    small_config(pages, tmp_path, taught(pile))
+    seen, detect = [], Teacher.detect
+    monkeypatch.setattr(Teacher, "detect", lambda *args: seen.append(1) or detect(*args))
+    small_config(pages, tmp_path, taught(pile))
+    assert not seen
+    small_config(pages, tmp_path, taught(pile, UNLABELLED__SCORE_THRESHOLD=0.3))
+    assert len(seen) == 3
+
+
+def test_a_foreign_teacher_and_no_labels_give_a_student(pages, pile, tmp_path):
+    folder = graphkd_d2.find_model(ZOO)
+    torch.save(torch.load(folder.verified()), tmp_path / "foreign.pth")
+    names = [
+        "" if name == "Table" else "figure" if name == "Picture" else "words" for name in CLASSES
+    ]
+    teacher = {"TEACHER__CONFIG": folder.config, "TEACHER__WEIGHTS": tmp_path / "foreign.pth"}
+    changes = taught(pile, **teacher) | {"DATASETS.TRAIN": [], "DATASETS.TEST": []}
+    changes |= {"MODEL.WEIGHTS": ""}
+    with pytest.raises(InputError, match="LABEL_MAP"):
+        small_config(pages, tmp_path / "run", changes, RECIPE)
+    cfg = small_config(
+        pages, tmp_path / "run", changes | {"GRAPHKD.TEACHER.LABEL_MAP": names}, RECIPE
+    )
+    assert train(cfg).model.distiller is None
+    export_run(tmp_path / "run", tmp_path / "model", onnx=None)
+    assert graphkd_d2.label_map(tmp_path / "model") == {0: "words", 1: "figure"}
+
+
+def test_labelling_stops_when_its_time_is_up(pile, tmp_path):
+    cfg = read_config(graphkd_d2.CONFIGS / RECIPE)
+    cfg.MODEL.DEVICE, cfg.GRAPHKD.TEACHER.MODEL = "cpu", ZOO
+    sources = unlabelled.unlabelled_sources([pile / "book.pdf"], [])
+    file = unlabelled.label_pages(unlabelled.Labeller(cfg), sources, tmp_path, seconds=0)
+    assert len(read_coco(file).pages) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"GRAPHKD.TEACHER.MODEL": ""}, "needs a teacher"),
+        ({"GRAPHKD.UNLABELLED.RATIO": 1.5}, "RATIO"),
+        ({"GRAPHKD.UNLABELLED.SCORE_THRESHOLD": 1.0}, "finds no block"),
+        ({"GRAPHKD.UNLABELLED.PAGES": ["nowhere"]}, "nowhere"),
+        ({"MODEL.MASK_ON": True}, "no masks"),
+    ],
+)
+def test_refusals(pages, pile, tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        small_config(pages, tmp_path, taught(pile) | change)
+
+
+def test_a_pile_of_the_labelled_pages_alone_is_refused(pages, tmp_path):
+    with pytest.raises(InputError, match="has labels already"):
+        small_config(pages, tmp_path, taught(Path(pages).parent))

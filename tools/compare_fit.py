@@ -1,0 +1,91 @@
+#!/usr/bin/env python
+"""Compare `graphkd fit` with plain fine-tuning of the tiny student for as long.
+
+Both start from the zoo's weights, choose a checkpoint on VAL, and are scored on it through
+`graphkd_d2.load`. The arms run in turn and need an idle machine. Runs are kept under
+output/compare_fit, so the command can be stopped and run again.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from reporting import ROOT, write_result
+
+import graphkd_d2
+from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.engine.export import export_run
+from graphkd_d2.fit.results import curve, measure
+from graphkd_d2.fit.split import sample_pages
+from graphkd_d2.loading import default_threads
+from read_d2.formats import read_checked
+from read_d2.formats.coco import write_coco
+
+# The flags of each arm of `graphkd fit`. "plain" is the other kind.
+FITS = {
+    "fit": [],
+    "real": ["--no-synthetic", "--no-distil"],
+    "synthetic": ["--synthetic", "--no-distil"],
+    "distilled": ["--synthetic", "--distil"],
+}
+
+
+def run_arm(arm: str, train: Path, val: Path, minutes: float, out: Path) -> dict[str, Any]:
+    """Finish an arm, and return its figures."""
+    done = out.with_suffix(".json")
+    if done.exists():
+        return dict(json.loads(done.read_text()))
+    was_begun, start = out.exists(), time.monotonic()
+    command: list[object]
+    if arm == "plain":
+        run = out / "run"
+        command = [ROOT / "tools/train_net.py", "--resume", "--config-file"]
+        command += [ROOT / "configs/baselines/doclaynet_tiny.yaml", "OUTPUT_DIR", run]
+        command += ["MODEL.WEIGHTS", "doclaynet_tiny_v1", "GRAPHKD.SOLVER.MINUTES", minutes]
+        command += ["DATASETS.TRAIN", [str(train)], "DATASETS.TEST", [str(val)]]
+    else:
+        run = out / "runs/student"
+        command = ["-m", "graphkd_d2", "fit", train, "--val", val, "--out", out]
+        command += ["--minutes", minutes, *FITS[arm]]
+    subprocess.run([sys.executable, *map(str, command)], check=True)
+    if not (out / "model").exists():
+        export_run(run, out / "model")
+    figures: dict[str, Any] = {
+        "wall_minutes": None if was_begun else (time.monotonic() - start) / 60,
+        "steps": max(curve(run, "total_loss")) + 1,
+    }
+    if arm != "plain":
+        figures["plan"] = json.loads((out / "results.json").read_text())["plan"]
+    prepare_datasets([str(train), str(val)])
+    for role, name in (("student", "model"), ("teacher", "teacher")):
+        if (out / name).exists():
+            figures[role] = measure(out / name, str(val))[0]
+    done.write_text(json.dumps(figures))
+    return figures
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("train", metavar="TRAIN", type=Path)
+    parser.add_argument("val", metavar="VAL", type=Path)
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--pages", type=int, help="train on so many evenly spaced pages")
+    parser.add_argument("--arms", nargs="+", choices=["plain", *FITS], default=["fit", "plain"])
+    args = parser.parse_args()
+    graphkd_d2.register()
+
+    (pages,) = read_checked([args.train])
+    pages = sample_pages(pages, args.pages or len(pages.pages))
+    name = f"{args.train.resolve().parent.name}_{len(pages.pages)}_pages_{args.minutes:g}_minutes"
+    name += "_one_core" if default_threads() == 1 else ""
+    folder = ROOT / "output/compare_fit" / name
+    write_coco(pages, folder / "train.json")
+    for arm in args.arms:
+        run_arm(arm, folder / "train.json", args.val.resolve(), args.minutes, folder / arm)
+    finished = [arm for arm in ("plain", *FITS) if (folder / f"{arm}.json").exists()]
+    figures = {arm: json.loads((folder / f"{arm}.json").read_text()) for arm in finished}
+    write_result(ROOT / f"results/fit/{name}.json", figures)
