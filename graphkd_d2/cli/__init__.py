@@ -7,7 +7,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from graphkd_d2.cli import convert, detect, export, fit, layouts
+from graphkd_d2.cli import configs, convert, detect, export, fit, layouts
 from read_d2.errors import InputError
 
 
@@ -15,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return the exit status."""
     parser = argparse.ArgumentParser(prog="graphkd", description="Small, fast layout detectors.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (detect, fit, convert, export, layouts):
+    for module in (detect, fit, convert, export, layouts, configs):
         module.add_parser(commands)
     args = parser.parse_args(argv)
     try:

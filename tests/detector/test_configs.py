@@ -1,13 +1,12 @@
 """Every shipped detector config."""
 
-from pathlib import Path
-
 import pytest
 import timm
 import torch
 from detectron2.modeling import build_model
 from support import ROOT, STOCK, small_config, step
 
+import graphkd_d2
 from graphkd_d2.config_files import read_config
 from graphkd_d2.modeling import backbone
 from graphkd_d2.modeling.teacher import distils, has_teacher
@@ -22,9 +21,9 @@ def architecture(name):
 
 
 @pytest.mark.parametrize("name", LEAVES)
-def test_builds(name, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    cfg = read_config(Path("configs", name))
+def test_builds_away_from_the_clone(name, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    cfg = read_config(graphkd_d2.CONFIGS / name)
     cfg.MODEL.DEVICE, cfg.GRAPHKD.BACKBONE.PRETRAINED = "meta", False
     cfg.GRAPHKD.BACKBONE.FROM_TEACHER = False
     with torch.device("meta"):
@@ -33,7 +32,7 @@ def test_builds(name, monkeypatch):
     assert has_teacher(cfg) == name.startswith("graphkd") or name.startswith("quick")
     assert f"output/{name.removesuffix('.yaml')}" == cfg.OUTPUT_DIR
     if has_teacher(cfg) and (teacher := cfg.GRAPHKD.TEACHER).CONFIG:
-        assert f"{read_config(teacher.CONFIG).OUTPUT_DIR}/model_best.pth" == teacher.WEIGHTS
+        assert f"{read_config(ROOT / teacher.CONFIG).OUTPUT_DIR}/model_best.pth" == teacher.WEIGHTS
 
 
 ALONE = [name for name in LEAVES if name.startswith(("baselines", "teachers"))]
