@@ -100,6 +100,14 @@ class Checkpointer(DetectionCheckpointer):
             carry_classes(checkpoint["model"], old, self.model, classes)
         report = super()._load_model(checkpoint)
         if self._resuming:
+            # 0.6 and the main branch keep the optimiser in different places.
+            if "trainer" in self.checkpointables and (
+                ("optimizer" in self.checkpointables) != ("optimizer" in checkpoint)
+            ):
+                raise InputError(
+                    f"{self._loading} is from another version of Detectron2: resume with that "
+                    "one, or start a new run with this file as MODEL.WEIGHTS"
+                )
             require_whole(report, self._loading)
             return report
         # Starting weights may lack heads, or have other classes. But with them, ImageNet's are

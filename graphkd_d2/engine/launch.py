@@ -3,6 +3,7 @@
 import os
 from argparse import Namespace
 from collections.abc import Callable
+from datetime import timedelta
 
 import torch
 from detectron2.engine import launch as launch_on_gpus
@@ -12,12 +13,16 @@ from torch import distributed
 
 from read_d2.errors import InputError
 
+_PATIENCE = timedelta(days=1)  # the other processes wait while one labels the unlabelled pages
+
 
 def launch(main: Callable[[Namespace], object], args: Namespace, device: str) -> None:
     """Call ``main(args)`` in ``args.num_gpus`` processes on this machine."""
     processes, url = max(args.num_gpus, 1), args.dist_url
     if device != "cpu" or processes * args.num_machines == 1:
-        launch_on_gpus(main, processes, args.num_machines, args.machine_rank, url, args=(args,))
+        launch_on_gpus(
+            main, processes, args.num_machines, args.machine_rank, url, (args,), _PATIENCE
+        )
         return
     if url == "auto":
         if args.num_machines > 1:
@@ -35,6 +40,7 @@ def _cpu_worker(
     distributed.init_process_group(
         "gloo",
         init_method=url,
+        timeout=_PATIENCE,
         world_size=args.num_machines * processes,
         rank=args.machine_rank * processes + local_rank,
     )

@@ -111,9 +111,13 @@ class Trainer(DefaultTrainer):
 
     @classmethod
     def build_train_loader(cls, cfg: CfgNode) -> Any:
-        if cfg.SEED >= 0 and (last := last_checkpoint(cfg.OUTPUT_DIR)):
+        cfg = cfg.clone()  # Detectron2's main branch seeds some samplers from the config
+        if cfg.SEED < 0:
+            cfg["SEED"] = int(comm.shared_random_seed())
+        elif last := last_checkpoint(cfg.OUTPUT_DIR):
             # A resumed run would otherwise be shown its first pages again.
-            seed_all_rng(zlib.crc32(f"{cfg.SEED} {comm.get_rank()} {last.name}".encode()))
+            cfg["SEED"] = zlib.crc32(f"{cfg.SEED} {last.name}".encode()) // 2
+            seed_all_rng(cfg.SEED + comm.get_rank())
         return data.build_train_loader(cfg)
 
     @classmethod

@@ -34,7 +34,9 @@ class ScoredPage(NamedTuple):
 
 def measure(model: Path, dataset: str) -> tuple[dict[str, Any], list[ScoredPage]]:
     """A model's figures on a registered dataset; and the pages that are not empty, worst first."""
-    folder, detector = graphkd_d2.find_model(model), graphkd_d2.load(model, score_threshold=_LOW)
+    folder = graphkd_d2.find_model(model)
+    backend, file_name = ("onnx", ONNX) if ONNX in folder.checksums else ("torch", WEIGHTS)
+    detector = graphkd_d2.load(model, backend, _LOW)
     threshold, found = folder.settings.score_threshold, list[Layout]()
 
     def find(page: Image.Image) -> Blocks:
@@ -59,7 +61,6 @@ def measure(model: Path, dataset: str) -> tuple[dict[str, Any], list[ScoredPage]
 
     tensors = read_checkpoint(folder.path / WEIGHTS)["model"]
     learnt = [t for name, t in tensors.items() if ".running_" not in name and t.ndim]
-    file = folder.path / (ONNX if ONNX in folder.checksums else WEIGHTS)
     by_class = {name: _number(scores.get(f"AP-{name}")) for name in folder.classes}
     figures = {
         "AP": _number(scores.get("AP")),
@@ -69,8 +70,8 @@ def measure(model: Path, dataset: str) -> tuple[dict[str, Any], list[ScoredPage]
         "docsim_normalised": statistics.fmean([page.docsim for page in pages] or [0]),
         "score_threshold": threshold,
         "parameters": sum(tensor.numel() for tensor in learnt),
-        "file": file.name,
-        "file_bytes": file.stat().st_size,
+        "file": file_name,
+        "file_bytes": (folder.path / file_name).stat().st_size,
         "ms_a_page": 1000 * statistics.median(times),
     }
     return figures, sorted(pages, key=lambda page: page.docsim)

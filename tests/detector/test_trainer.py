@@ -119,3 +119,12 @@ def test_starting_weights_keep_the_classes_that_they_know(pages, teacher, tmp_pa
     assert torch.equal(layer.weight, torch.stack([stored[10], fresh, stored[0], stored[11]]))
     dense = trainer.model.proposal_generator.classes.bias
     assert torch.equal(dense[[0, 2]], old["proposal_generator.classes.bias"][[10, 0]])
+
+
+def test_a_run_of_another_detectron2_is_not_resumed_without_its_optimiser(pages, tmp_path):
+    train(cfg := small_config(pages, tmp_path))
+    state = torch.load(tmp_path / "model_final.pth")
+    state["trainer"]["_trainer"] = {"optimizer": state.pop("optimizer")}
+    torch.save(state, tmp_path / "model_final.pth")
+    with pytest.raises(InputError, match="another version of Detectron2"):
+        train(cfg, resume=True)
