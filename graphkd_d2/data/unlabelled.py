@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 import torch
 from detectron2.config import CfgNode
+from detectron2.data import DatasetCatalog
 from detectron2.utils import comm
 from PIL import Image
 from tqdm import tqdm
 
+from graphkd_d2.data.lookalikes import Lookalikes
 from graphkd_d2.data.mapper import EvaluationMapper
 from graphkd_d2.inference.boxes import Blocks, no_blocks
 from graphkd_d2.inference.detector import is_blank
@@ -32,21 +34,26 @@ from read_d2.layout import Collection, Layout
 
 ANNOTATIONS = "annotations.json"
 _LONG_SIDE = 2048  # of the copy that is kept of a page of a PDF or TIFF, or of a larger scan
-_RUN = 4
+_RUN, _LEAST_PAGES = 4, 8
 
 
-def unlabelled_sources(inputs: Iterable[str | Path], known: Iterable[str | Path]) -> list[Source]:
-    """The pages of some files and folders in a fixed random order, without the ``known`` images.
+class NothingFound(InputError):
+    """The teacher gave no page a box."""
 
-    A pile of scans often holds the labelled pages too, and test pages must not be trained on.
+
+def unlabelled_sources(
+    inputs: Iterable[str | Path], known: Iterable[str | Path], out: Path
+) -> list[Source]:
+    """The pages of some files and folders, in a fixed random order.
+
+    Args:
+        known: Image files that have labels, and are left out.
+        out: The folder of the run, which is not searched.
     """
-    inputs, known = [Path(path).expanduser() for path in inputs], [Path(path) for path in known]
-    sizes = {path.stat().st_size for path in known}
-    files = [file.resolve() for file in list_files(inputs)]
-    suspects = {file: _digest(file) for file in files if file.stat().st_size in sizes}
-    sizes = {file.stat().st_size for file in suspects}
-    taken = {_digest(path) for path in known if path.stat().st_size in sizes}
-    sources = list(sources_of(file for file in files if suspects.get(file) not in taken))
+    inputs = [Path(path).expanduser() for path in inputs]
+    taken = {Path(path).resolve() for path in known}
+    files = (file.resolve() for file in list_files(inputs, skip=[out]))
+    sources = list(sources_of(file for file in files if file not in taken))
     if not sources:
         raise InputError(f"{', '.join(map(str, inputs))}: every page there has labels already")
     # In runs of pages, since opening a PDF can take longer than rendering a page of it.
@@ -55,12 +62,11 @@ def unlabelled_sources(inputs: Iterable[str | Path], known: Iterable[str | Path]
     return [source for run in runs for source in run]
 
 
-def _digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()
-
-
 class Labeller:
-    """The teacher as a function from a page to the blocks that it is sure of."""
+    """The teacher as a function from a page to the blocks that it is sure of.
+
+    A pile of scans often holds the test pages too, which must not be trained on: they get none.
+    """
 
     def __init__(self, cfg: CfgNode) -> None:
         """Its ``classes`` are ``GRAPHKD.CLASS_NAMES``, or the teacher's own if that is empty."""
@@ -74,6 +80,8 @@ class Labeller:
         teacher.cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = self.threshold
         teacher.load(torch.device(cfg.MODEL.DEVICE), self.classes)
         self.mapper, count = EvaluationMapper(teacher.cfg), len(self.classes)
+        tests = (record for name in cfg.DATASETS.TEST for record in DatasetCatalog.get(name))
+        self.test_pages = Lookalikes(record["file_name"] for record in tests)
         index = self.classes.index
         self.nested = [(index(outer), index(inner)) for outer, inner in cfg.GRAPHKD.NESTED_CLASSES]
         if not cfg.GRAPHKD.CLASS_NAMES:  # no labels say which classes nest, so all may
@@ -83,13 +91,15 @@ class Labeller:
     def identity(self) -> str:
         """All that shapes the blocks."""
         teacher = self.teacher
-        weights = _digest(teacher.weights_file()), teacher.cfg.dump(), teacher.label_map
-        facts = json.dumps([weights, self.classes, self.nested, self.threshold])
-        return hashlib.sha256(facts.encode()).hexdigest()[:16]
+        facts = teacher.cfg.dump(), teacher.label_map, self.classes, self.nested, self.threshold
+        digest = hashlib.sha256(json.dumps(facts).encode())
+        digest.update(teacher.weights_file().read_bytes())
+        digest.update(self.test_pages.fingerprints.tobytes())
+        return digest.hexdigest()[:16]
 
     def __call__(self, page: Image.Image) -> Blocks:
         pixels = np.asarray(page)[:, :, :: 1 if self.mapper.image_format == "RGB" else -1]
-        if is_blank(pixels):
+        if is_blank(pixels) or page in self.test_pages:
             return no_blocks()
         found = Blocks(*self.teacher.detect(self.mapper.model_input(pixels.copy())))
         found = found.take(np.argsort(-found.scores, kind="stable"))
@@ -110,13 +120,13 @@ def label_pages(
     so is one on which the teacher finds nothing: it is more likely missed than blank.
 
     Args:
-        seconds: After this long, and once there is a page, no further one is labelled.
+        seconds: After this long, and the first few pages, no further one is labelled.
     """
     pages, deadline = list[Layout](), time.monotonic() + seconds
     with closing(Journal(folder / "journal.jsonl", labeller.identity)) as journal:
-        for source in sources:
+        for number, source in enumerate(sources):
             key = journal.key(source.file, source.number)
-            if pages and key not in journal and time.monotonic() > deadline:
+            if number >= _LEAST_PAGES and key not in journal and time.monotonic() > deadline:
                 break
             try:
                 if key not in journal:
@@ -131,7 +141,7 @@ def label_pages(
                     pages.append(Layout(boxes, np.array(labels, np.int64), **fields))
             on_page()
     if not pages:
-        raise InputError(
+        raise NothingFound(
             f"the teacher finds no block above the score {labeller.threshold} on the unlabelled "
             f"pages, such as {sources[0].file}"
         )
@@ -163,7 +173,9 @@ def label_for_run(cfg: CfgNode, known: Iterable[str]) -> Path:
     machines = comm.get_world_size() // comm.get_local_size()
     for turn in range(machines):
         if comm.get_rank() == turn * comm.get_local_size():
-            sources = unlabelled_sources(node.PAGES, known)[: node.MAX_PAGES or None]
+            sources = unlabelled_sources(node.PAGES, known, Path(cfg.OUTPUT_DIR))[
+                : node.MAX_PAGES or None
+            ]
             labeller = Labeller(cfg)
             with tqdm(desc="Labelling", total=len(sources), unit="page", mininterval=5) as bar:
                 label_pages(labeller, sources, folder, on_page=bar.update)

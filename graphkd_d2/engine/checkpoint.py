@@ -1,6 +1,5 @@
 """Checkpoints that survive a kill at any moment."""
 
-import io
 import math
 import weakref
 from collections.abc import Callable
@@ -8,7 +7,6 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
-import torch
 from detectron2.checkpoint import DetectionCheckpointer
 from detectron2.config import CfgNode
 from detectron2.engine import DefaultTrainer
@@ -21,6 +19,7 @@ from graphkd_d2.modeling.weights import (
     read_checkpoint,
     require_whole,
     stored_classes,
+    write_checkpoint,
 )
 from read_d2.errors import InputError
 from read_d2.files import atomic_write, discard_partial_files
@@ -83,12 +82,8 @@ class Checkpointer(DetectionCheckpointer):
     def _write(self, name: str, state: dict[str, Any]) -> None:
         path = Path(self.save_dir, name)
         self.logger.info(f"Saving checkpoint to {path}")
-        content = io.BytesIO()  # on a full disk, torch's own writer fails without saying why
-        torch.save(
-            {"model": self.model.state_dict(), CONFIG_KEY: self.cfg.dump(), **state}, content
-        )
-        with atomic_write(path) as file:
-            file.write(content.getbuffer())
+        model = self.model.state_dict()
+        write_checkpoint({"model": model, CONFIG_KEY: self.cfg.dump(), **state}, path)
 
     def _load_file(self, filename: str) -> dict[str, Any]:
         self._loading = filename

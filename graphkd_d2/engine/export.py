@@ -23,10 +23,10 @@ from graphkd_d2.modeling.proposer import PageProposer
 from graphkd_d2.modeling.rcnn import GraphKDRCNN, symmetric
 from graphkd_d2.modeling.roi_heads import PageROIHeads
 from graphkd_d2.modeling.teacher import remove_teacher
-from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_config
+from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_config, write_checkpoint
 from graphkd_d2.zoo.folder import CONFIG, ONNX, WEIGHTS, Settings, checked_threshold, write_manifest
 from read_d2.errors import InputError
-from read_d2.files import require_free
+from read_d2.files import atomic_write, require_free
 
 DEFAULT_THRESHOLD = 0.35
 """For checkpoints that were never evaluated."""
@@ -76,11 +76,12 @@ def export_run(
     with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
         folder = Path(scratch, "model")
         folder.mkdir()
-        torch.save({"model": weights}, folder / WEIGHTS)
+        write_checkpoint({"model": weights}, folder / WEIGHTS)
         text = yaml.safe_dump(_inference_config(cfg, model), default_flow_style=None)
         (folder / CONFIG).write_text(text, encoding="utf-8")
         if graph:
-            (folder / ONNX).write_bytes(halved(graph))
+            with atomic_write(folder / ONNX) as file:
+                file.write(halved(graph))
         write_manifest(folder, _settings(cfg))
         folder.replace(out)
     return notes

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -21,8 +23,6 @@ from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
 from read_d2.images import read_page
 from read_d2.layout import Collection, Layout
-
-_MAX_COPIES = 3000  # of more pages, each is decoded too seldom to repay a copy
 
 
 @dataclass(frozen=True)
@@ -62,15 +62,18 @@ class Inputs:
 
         pages = [page for part in splits for page in part.pages]
         known = (page.file_name for page in pages)
-        unlabelled = unlabelled_sources(request.unlabelled, known) if request.unlabelled else []
+        unlabelled = (
+            unlabelled_sources(request.unlabelled, known, request.out) if request.unlabelled else []
+        )
         return cls(train, val, unlabelled, split, _asked(request, classes, pages))
 
 
 def _asked(request: Request, classes: list[str], pages: list[Layout]) -> dict[str, Any]:
     digest = hashlib.sha256(json.dumps(classes).encode())
     for page in pages:
-        digest.update(json.dumps(page.file_name).encode())
+        digest.update(json.dumps([page.file_name, page.document]).encode())
         digest.update(page.boxes.tobytes() + page.labels.tobytes())
+        digest.update(b"" if page.crowd is None else page.crowd.tobytes())
     asked = {key: value for key, value in asdict(request).items() if key != "changes"}
     asked["unlabelled"] = [str(path.resolve()) for path in request.unlabelled]
     for key in ("annotations", "out", "val"):
@@ -78,12 +81,15 @@ def _asked(request: Request, classes: list[str], pages: list[Layout]) -> dict[st
     return {**asked, "pages": digest.hexdigest()}
 
 
-def store(pages: Collection, file: Path, long_side: int) -> None:
-    """Write a COCO file. Scans far above ``long_side``, which are slow to decode, get a copy."""
+def store(
+    pages: Collection, file: Path, long_side: int, seconds: float, on_page: Callable[[], object]
+) -> None:
+    """Write a COCO file. For so many seconds, scans far above ``long_side`` get a smaller copy."""
+    deadline = time.monotonic() + seconds
 
     def stored(number: int, page: Layout) -> Layout:
         scale = long_side / max(page.width, page.height)
-        if scale > 0.6 or len(pages.pages) > _MAX_COPIES:
+        if scale > 0.6 or time.monotonic() > deadline:
             return page
         copy = Path("images", f"{Path(page.file_name).stem[:50]}.{file.stem}{number}.jpg")
         size = max(round(page.width * scale), 1), max(round(page.height * scale), 1)
@@ -96,7 +102,10 @@ def store(pages: Collection, file: Path, long_side: int) -> None:
         return _resized(page, size, copy.as_posix())
 
     with ThreadPoolExecutor(default_threads()) as pool:
-        ready = list(pool.map(stored, range(len(pages.pages)), pages.pages))
+        ready = []
+        for page in pool.map(stored, range(len(pages.pages)), pages.pages):
+            ready.append(page)
+            on_page()
     write_coco(Collection(ready, pages.classes), file)
 
 

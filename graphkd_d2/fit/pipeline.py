@@ -1,30 +1,26 @@
 """The stages of a fit, in order. Each is skipped if its result is there."""
 
 import json
-import tempfile
 import time
 from contextlib import closing
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, replace
 from typing import Any
 
 from detectron2.config import CfgNode
 
 import graphkd_d2
 from graphkd_d2.config_files import write_config
-from graphkd_d2.data.unlabelled import ANNOTATIONS, Labeller, label_pages
+from graphkd_d2.data.unlabelled import ANNOTATIONS, Labeller, NothingFound, label_pages
 from graphkd_d2.engine.export import export_run
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.fit import plan as planning
 from graphkd_d2.fit import recipes, training
 from graphkd_d2.fit.folder import FitFolder
 from graphkd_d2.fit.inputs import Inputs, store
+from graphkd_d2.fit.layouts import learn_layouts
 from graphkd_d2.fit.progress import Progress
 from graphkd_d2.fit.report import write_report
 from graphkd_d2.fit.request import Request
-from read_d2 import generator
-from read_d2.generator.batch import MAX_BOXES
-from read_d2.layout import Collection
 
 _LEAST_SHARE = 0.1  # of the budget, for a run, however late it starts
 
@@ -58,7 +54,10 @@ class _Fit:
             counts = f"{len(inputs.train.pages)} pages, and {len(inputs.val.pages)} to score on"
             with stage("data", f"Preparing {counts} ({inputs.split})"):
                 for pages, file in ((inputs.train, folder.train), (inputs.val, folder.val)):
-                    store(pages, file, 2 * self.size)
+                    seconds = planning.COPYING_SHARE * self.progress.left
+                    store(
+                        pages, file, 2 * self.size, seconds, lambda: self.progress.tick("Copying")
+                    )
         if "plan" not in folder.state:
             with stage("plan", "Timing a few steps"):
                 folder.state["plan"] = asdict(self._plan())
@@ -81,7 +80,8 @@ class _Fit:
             with stage("teacher", "Training the teacher"):
                 self._train("teacher", planning.TEACHER_SHARE)
                 export_run(folder.run("teacher"), folder.teacher, onnx=None)
-        if self.inputs.unlabelled and not (folder.unlabelled / ANNOTATIONS).exists():
+        labelled = (folder.unlabelled / ANNOTATIONS).exists() or folder.config("student").exists()
+        if self.inputs.unlabelled and not labelled:
             with stage("unlabelled", f"Labelling up to {len(self.inputs.unlabelled)} pages"):
                 self._label()
         with stage("student", "Training the student"):
@@ -97,21 +97,23 @@ class _Fit:
         left = self.progress.left - self.plan.closing_seconds
         return share * max(left, _LEAST_SHARE * self.progress.budget)
 
+    def _completed(self) -> CfgNode:
+        complete_config(cfg := self._config("student"))
+        return cfg
+
     def _plan(self) -> planning.Plan:
-        step = training.measure_step(self._config("student"), self.progress.budget / 50)
-        pages = len(self.inputs.val.pages)
-        return planning.make_plan(self.request, self.progress.left, step, pages)
+        cfg = self._completed()
+        step = training.measure_step(cfg, self.progress.budget / 50)
+        # Generated layouts have no box inside another.
+        pages, paintable = len(self.inputs.val.pages), not cfg.GRAPHKD.NESTED_CLASSES
+        return planning.make_plan(self.request, self.progress.left, step, pages, paintable)
 
     def _train_generator(self) -> None:
-        train = self.inputs.train
-        pages = [page for page in train.pages if len(page) <= MAX_BOXES] or train.pages
-        seconds = self._seconds(planning.GENERATOR_SHARE)
-        trained = generator.train(
-            Collection(pages, train.classes), seed=self.request.seed, seconds=seconds
-        )
-        with tempfile.TemporaryDirectory(prefix=".generator-", dir=self.folder.path) as scratch:
-            generator.save(trained, Path(scratch, "whole"))
-            Path(scratch, "whole").replace(self.folder.generator)
+        cfg, seconds = self._completed(), self._seconds(planning.GENERATOR_SHARE)
+        if objection := learn_layouts(self.inputs.train, cfg, self.folder.generator, seconds):
+            self.progress.say(f"Going on without synthetic pages: {objection}")
+            self.plan = replace(self.plan, synthetic=False)
+            self.folder.state["plan"] = asdict(self.plan)
 
     def _train(self, role: str, share: float) -> None:
         file = self.folder.config(role)
@@ -123,13 +125,15 @@ class _Fit:
         training.train(file, self.progress)
 
     def _label(self) -> None:
-        cfg = self._config("student")
+        cfg = self._completed()
         cfg.GRAPHKD.TEACHER.MODEL = str(self.folder.teacher)
-        complete_config(cfg)
-        label_pages(
-            Labeller(cfg),
-            self.inputs.unlabelled,
-            self.folder.unlabelled,
-            self._seconds(planning.LABELLING_SHARE),
-            lambda: self.progress.tick("Labelling"),
-        )
+        try:
+            label_pages(
+                Labeller(cfg),
+                self.inputs.unlabelled,
+                self.folder.unlabelled,
+                self._seconds(planning.LABELLING_SHARE),
+                lambda: self.progress.tick("Labelling"),
+            )
+        except NothingFound as error:
+            self.progress.say(f"Going on without unlabelled pages: {error}")

@@ -12,7 +12,8 @@ ZOO_SIZE = 700
 # The least budgets at which a stage repays its time, in steps of the student alone.
 SYNTHETIC_FROM, DISTIL_FROM = 3000, 20_000
 # Shares of the time that is left when the stage begins.
-GENERATOR_SHARE, TEACHER_SHARE, LABELLING_SHARE = 0.06, 0.4, 0.1
+COPYING_SHARE, GENERATOR_SHARE, TEACHER_SHARE, LABELLING_SHARE = 0.08, 0.06, 0.4, 0.1
+_CPU_STEP = 0.2  # export and scoring run on the CPU, however fast a GPU trains
 _THINNEST, _LARGEST = 7, 1400
 
 
@@ -30,15 +31,23 @@ class Plan:
     closing_seconds: float
 
 
-def make_plan(request: Request, seconds: float, step_seconds: float, val_pages: int) -> Plan:
-    """The stages that ``seconds`` afford, unless the request says otherwise."""
+def make_plan(
+    request: Request, seconds: float, step_seconds: float, val_pages: int, paintable: bool
+) -> Plan:
+    """The stages that ``seconds`` afford, unless the request says otherwise.
+
+    Args:
+        paintable: Whether painted pages can look like the user's.
+    """
     steps = seconds / step_seconds
-    synthetic = steps >= SYNTHETIC_FROM if request.synthetic is None else request.synthetic
+    synthetic = request.synthetic
+    if synthetic is None:
+        synthetic = steps >= SYNTHETIC_FROM and paintable
     distil = request.distil
     if distil is None:
         distil = steps >= DISTIL_FROM or bool(request.unlabelled)
     # Scoring a page costs about a fifth of a step, or a third for the teacher.
-    closing = 10 + step_seconds * (40 + val_pages * (1 if distil else 0.6))
+    closing = 10 + max(step_seconds, _CPU_STEP) * (40 + val_pages * (1 if distil else 0.6))
     return Plan(synthetic, distil, step_seconds, closing)
 
 

@@ -1,5 +1,7 @@
 """The configs of a fit's teacher and student."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from detectron2.config import CfgNode
@@ -11,6 +13,7 @@ from graphkd_d2.fit.folder import FitFolder
 from graphkd_d2.fit.plan import ZOO_SIZE, Plan
 from graphkd_d2.fit.request import Request
 from graphkd_d2.loading import default_threads
+from read_d2.formats.coco import read_coco
 from read_d2.layout import Collection
 
 SYNTHETIC_RATIO = 0.3
@@ -48,18 +51,26 @@ def base_config(role: str, folder: FitFolder, train: Collection, size: int, seed
     return cfg
 
 
+def add_painted_pages(cfg: CfgNode, generator: Path) -> None:
+    node = cfg.GRAPHKD.SYNTHETIC
+    node.RATIO, node.MODEL = SYNTHETIC_RATIO, str(generator)
+    node.SIZE = max(node.SIZE, cfg.INPUT.MAX_SIZE_TRAIN)
+
+
 def add_stages(cfg: CfgNode, role: str, folder: FitFolder, plan: Plan, request: Request) -> None:
     """Let the run learn from what the earlier stages made."""
     node = cfg.GRAPHKD
     if plan.synthetic:
-        node.SYNTHETIC.RATIO, node.SYNTHETIC.MODEL = SYNTHETIC_RATIO, str(folder.generator)
-        node.SYNTHETIC.SIZE = max(node.SYNTHETIC.SIZE, cfg.INPUT.MAX_SIZE_TRAIN)
+        add_painted_pages(cfg, folder.generator)
     if role == "student" and plan.distil:
         node.TEACHER.MODEL = str(folder.teacher)
         if request.text_classes:
             node.GRAPH.SPLITTER, node.GRAPH.TEXT_CLASSES = "label", list(request.text_classes)
-        if request.unlabelled:
-            node.UNLABELLED.BOXES = str(folder.unlabelled / ANNOTATIONS)
+        if (boxes := folder.unlabelled / ANNOTATIONS).exists():
+            taught, labelled = (len(read_coco(file).pages) for file in (boxes, folder.train))
+            node.UNLABELLED.BOXES = str(boxes)
+            # A few pages are not drawn more often than labelled ones.
+            node.UNLABELLED.RATIO = min(node.UNLABELLED.RATIO, taught / (taught + labelled))
 
 
 def set_schedule(cfg: CfgNode, seconds: float, plan: Plan, val_pages: int) -> None:

@@ -61,12 +61,13 @@ def measure(model: Path, dataset: str) -> tuple[dict[str, Any], list[ScoredPage]
 
     tensors = read_checkpoint(folder.path / WEIGHTS)["model"]
     learnt = [t for name, t in tensors.items() if ".running_" not in name and t.ndim]
-    by_class = {name: _number(scores.get(f"AP-{name}")) for name in folder.classes}
+    # With one class, Detectron2 gives no figures by class.
+    keys = [f"AP-{name}" for name in folder.classes] if folder.classes[1:] else ["AP"]
+    by_class = {name: _number(scores.get(k)) for name, k in zip(folder.classes, keys, strict=True)}
     figures = {
         "AP": _number(scores.get("AP")),
         "AP50": _number(scores.get("AP50")),
-        # With one class, Detectron2 gives no figures by class.
-        "AP_by_class": by_class if len(by_class) > 1 else dict.fromkeys(by_class, scores.get("AP")),
+        "AP_by_class": by_class,
         "docsim_normalised": statistics.fmean([page.docsim for page in pages] or [0]),
         "score_threshold": threshold,
         "parameters": sum(tensor.numel() for tensor in learnt),

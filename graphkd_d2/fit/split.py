@@ -9,7 +9,7 @@ from read_d2.layout import Collection
 
 SHARE, MAX_PAGES = 0.15, 500
 """The share of pages that is held out, and the most that are scored on."""
-_MAX_SHARE, _TRIES = 0.35, 50
+_DOCUMENT_LIMITS, _TRIES = (1 / 3, 2.4), 50  # in multiples of the pages wanted
 
 
 def split_pages(pages: Collection, seed: int) -> tuple[Collection, Collection, str]:
@@ -25,7 +25,9 @@ def split_pages(pages: Collection, seed: int) -> tuple[Collection, Collection, s
     if any(page.document for page in pages.pages):
         ways = {"document": list(documents.values()), **ways}
     for unit, groups in ways.items():
-        if held := _held_out(pages, groups, seed, _MAX_SHARE if unit == "document" else 1):
+        if held := _held_out(
+            pages, groups, seed, _DOCUMENT_LIMITS if unit == "document" else (0, np.inf)
+        ):
             train = [page for index, page in enumerate(pages.pages) if index not in held]
             val = [pages.pages[index] for index in sorted(held)]
             return Collection(train, pages.classes), Collection(val, pages.classes), unit
@@ -35,7 +37,9 @@ def split_pages(pages: Collection, seed: int) -> tuple[Collection, Collection, s
     )
 
 
-def _held_out(pages: Collection, groups: list[list[int]], seed: int, most: float) -> set[int]:
+def _held_out(
+    pages: Collection, groups: list[list[int]], seed: int, limits: tuple[float, float]
+) -> set[int]:
     total, classes = len(pages.pages), len(pages.classes)
     counts = np.array([np.bincount(page.labels, minlength=classes) for page in pages.pages])
     boxes = np.array([counts[group].sum(axis=0) for group in groups])
@@ -45,12 +49,12 @@ def _held_out(pages: Collection, groups: list[list[int]], seed: int, most: float
         chosen, held = list[int](), np.zeros(classes)
         for index in rng.permutation(len(groups)):
             size = len(chosen) + len(groups[index])
-            if size <= most * total and (held + boxes[index] < all_boxes).all():
+            if size <= limits[1] * wanted and (held + boxes[index] < all_boxes).all():
                 chosen, held = chosen + groups[index], held + boxes[index]
                 if size >= wanted and held.any():
                     break
         cost = (held == 0).mean() + abs(np.log(max(len(chosen), 1) / wanted)) / 2
-        if held.any() and cost < least_cost:
+        if held.any() and len(chosen) >= limits[0] * wanted and cost < least_cost:
             best, least_cost = chosen, cost
     return set(best)
 

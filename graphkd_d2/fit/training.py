@@ -14,9 +14,11 @@ from detectron2.utils.env import seed_all_rng
 from detectron2.utils.events import EventStorage
 
 from graphkd_d2.config_files import read_config
+from graphkd_d2.engine.checkpoint import last_checkpoint
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.fit.progress import Progress
+from read_d2.errors import InputError
 
 _PROBE_STEPS, _PROBE_SECONDS = 10, 5
 
@@ -63,10 +65,14 @@ def train(config: Path, progress: Progress) -> None:
     """Run a config to its end, from its last checkpoint if it has one."""
     trainer = _trainer(read_config(config))
     trainer.register_hooks([_Reporter(config.stem, progress)])
-    trainer.train()
+    try:
+        trainer.train()
+    except FloatingPointError as error:
+        raise InputError(f"{config}: {error}") from error
     # The last and the best checkpoint are enough to go on from.
     for checkpoint in Path(trainer.cfg.OUTPUT_DIR).glob("model_[0-9]*.pth"):
-        checkpoint.unlink()
+        if checkpoint != last_checkpoint(trainer.cfg.OUTPUT_DIR):
+            checkpoint.unlink()
 
 
 def _trainer(cfg: CfgNode) -> Trainer:

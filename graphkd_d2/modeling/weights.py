@@ -1,5 +1,6 @@
 """Reading weights without running code, and loading them whole."""
 
+import io
 import pickle
 import re
 import zipfile
@@ -18,6 +19,7 @@ from torch import nn
 from graphkd_d2.config_files import merged_config
 from graphkd_d2.zoo.folder import MANIFEST, WEIGHTS, ModelFolder
 from read_d2.errors import InputError
+from read_d2.files import atomic_write
 from read_d2.layout import class_key
 
 # Our checkpoints carry the config that made them, as YAML text under this key.
@@ -62,6 +64,14 @@ def read_checkpoint(path: str | Path, allow_pickle: bool = False) -> dict[str, A
     if not isinstance(data, dict):
         raise InputError(f"{path} holds no dictionary of tensors")
     return data if isinstance(data.get("model"), dict) else {"model": data}
+
+
+def write_checkpoint(state: dict[str, Any], path: Path) -> None:
+    """Write a weights file whole or not at all."""
+    content = io.BytesIO()  # on a full disk, torch's own writer fails without saying why
+    torch.save(state, content)
+    with atomic_write(path) as file:
+        file.write(content.getbuffer())
 
 
 def stored_config(checkpoint: dict[str, Any]) -> CfgNode | None:

@@ -14,7 +14,7 @@ from pathlib import Path
 import lxml.html
 import pytest
 from filelock import FileLock
-from PIL import Image
+from PIL import Image, ImageChops
 from support import CLASSES, OUR_SCRIPT, finish, start
 
 import graphkd_d2
@@ -32,7 +32,9 @@ def arguments(pages, tmp_path_factory):
     root, source = tmp_path_factory.mktemp("fit"), read_coco(pages)
     shutil.copytree(pages.parent / "images", root / "images")
     (root / "pile").mkdir()
-    Image.open(root / "images/0.png").save(root / "pile/book.pdf", quality=95)
+    ImageChops.offset(Image.open(root / "images/0.png"), 0, 30).save(
+        root / "pile/book.pdf", quality=95
+    )
     classes = tuple(HOSTILE if name == "Table" else name for name in CLASSES)
     documents = [replace(page, document=f"book {n}") for n, page in enumerate(source.pages)]
     write_coco(Collection(documents, classes), root / "labels.json")

@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.fit import plan, recipes
 from graphkd_d2.fit.folder import FitFolder
 from graphkd_d2.fit.inputs import store
+from graphkd_d2.fit.layouts import learn_layouts
 from graphkd_d2.fit.request import Request
 from graphkd_d2.fit.split import split_pages
 from read_d2.errors import InputError
@@ -43,6 +45,11 @@ def test_documents_stay_whole_where_there_are_enough(documents, unit):
     assert (len(val.pages), way) == (15, unit)
 
 
+def test_a_stray_document_is_too_small_to_score_on():
+    pages = Collection([page([0], f"book {n // 150}") for n in range(301)], ("a",))
+    assert split_pages(pages, 0)[2] == "page"
+
+
 def test_one_page_cannot_be_split():
     with pytest.raises(InputError, match="--val"):
         split_pages(Collection([page([0])], ("a",)), 0)
@@ -56,12 +63,15 @@ def test_thin_blocks_get_larger_pages(height, side, size):
 
 
 def test_stages_follow_the_budget_unless_they_are_asked_for():
-    def stages(steps, **asked):
-        made = plan.make_plan(Request(Path("a"), Path("b"), **asked), steps / 4, 0.25, 10)
+    def stages(steps, paintable=True, **asked):
+        made = plan.make_plan(
+            Request(Path("a"), Path("b"), **asked), steps / 4, 0.25, 10, paintable
+        )
         return made.synthetic, made.distil
 
     assert stages(100) == (False, False)
     assert stages(10**6) == (True, True)
+    assert stages(10**6, paintable=False) == (False, True)
     assert stages(100, synthetic=True, unlabelled=(Path("c"),)) == (True, True)
     assert stages(10**6, synthetic=False, distil=False) == (False, False)
 
@@ -78,8 +88,20 @@ def test_large_scans_are_stored_small_with_their_labels(tmp_path):
     Image.new("L", (2000, 2000)).save(tmp_path / "scan.tif")
     scan = replace(page([0]), file_name=str(tmp_path / "scan.tif"))
     scan = replace(scan, segmentations=([[0, 0, 300, 0, 300, 40]],))
-    store(Collection([scan], ("a",)), tmp_path / "data/train.json", 500)
+    store(Collection([scan], ("a",)), tmp_path / "data/train.json", 500, 60, lambda: None)
     (small,) = read_coco(tmp_path / "data/train.json").pages
     assert Image.open(tmp_path / "data" / small.file_name).size == (small.width, 500)
     assert small.boxes.tolist() == [[0, 0, 75, 10]]
     assert small.segmentations == ([[0, 0, 75, 0, 75, 10]],)
+
+
+@pytest.mark.parametrize(("boxes", "objection"), [(501, "at most 500"), (3, "0.0 boxes each")])
+def test_pages_that_cannot_be_painted_are_not(tmp_path, boxes, objection):
+    Image.new("L", (400, 400), "white").save(tmp_path / "blank.png")  # with nothing to cut out
+    scan = replace(page([0] * boxes, side=400), file_name=str(tmp_path / "blank.png"))
+    pages, folder = Collection([scan], ("seal",)), FitFolder(tmp_path / "fit", {})
+    for file in (folder.train, folder.val):
+        store(pages, file, 400, 60, lambda: None)
+    complete_config(cfg := recipes.base_config("student", folder, pages, 128, 0))
+    assert objection in learn_layouts(pages, cfg, folder.generator, seconds=0.1)
+    assert not folder.generator.exists()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageChops
 from support import BLOCKS, CLASSES, GRAPH_LOSSES, metrics, small_config, train
 
 import graphkd_d2
@@ -26,15 +26,15 @@ RECIPE = "graphkd/unlabelled_tiny.yaml"
 
 @pytest.fixture
 def pile(pages, tmp_path):
-    """A PDF of two pages, an image, a blank page, a broken file and a copy of a labelled page."""
+    """A PDF of two pages, an image, a blank page, a broken file and a test page as a PDF."""
     folder, originals = tmp_path / "pile", sorted(pages.parent.glob("images/*"))
     folder.mkdir()
-    first, second, third = map(Image.open, originals[:3])
+    first, second, third = (ImageChops.offset(Image.open(x), 0, 30) for x in originals[:3])
     first.save(folder / "book.pdf", save_all=True, append_images=[second], quality=95)
     third.save(folder / "scan.jpg", quality=95)
     Image.new("RGB", first.size, "white").save(folder / "blank.png")
     (folder / "broken.png").write_bytes(b"no image")
-    shutil.copy(originals[3], folder / "labelled.png")
+    Image.open(originals[3]).resize((1000, 1290)).save(folder / "test page.pdf")
     return folder
 
 
@@ -52,7 +52,7 @@ def test_the_teachers_boxes_and_graph_teach(pages, pile, tmp_path, capsys):
     for page in found.pages:  # in the pixels of each page's own image
         assert Image.open(page.file_name).size == (page.width, page.height)
         text = page.unit_boxes[page.labels == CLASSES.index("Text")] * [620, 800, 620, 800]
-        assert overlaps(np.array([BLOCKS[1][1:]], float), text).max() > 0.5
+        assert overlaps(np.add([BLOCKS[1][1:]], [0, 30, 0, 30]), text).max() > 0.5
     shown = {page["file_name"] for batch in islice(build_train_loader(cfg), 4) for page in batch}
     assert shown <= {page.file_name for page in found.pages}
     train(cfg)
@@ -91,9 +91,18 @@ def test_a_foreign_teacher_and_no_labels_give_a_student(pages, pile, tmp_path):
 def test_labelling_stops_when_its_time_is_up(pile, tmp_path):
     cfg = read_config(graphkd_d2.CONFIGS / RECIPE)
     cfg.MODEL.DEVICE, cfg.GRAPHKD.TEACHER.MODEL = "cpu", ZOO
-    sources = unlabelled.unlabelled_sources([pile / "book.pdf"], [])
+    (pile / "many").mkdir()
+    for number in range(12):
+        shutil.copy(pile / "scan.jpg", pile / f"many/{number}.jpg")
+    sources = unlabelled.unlabelled_sources([pile / "many"], [], tmp_path / "run")
     file = unlabelled.label_pages(unlabelled.Labeller(cfg), sources, tmp_path, seconds=0)
-    assert len(read_coco(file).pages) == 1
+    assert len(read_coco(file).pages) == 8
+
+
+def test_the_runs_own_folder_is_not_part_of_the_pile(pages, pile):
+    for _ in range(2):
+        cfg = small_config(pages, pile / "run", taught(pile))
+        assert len(read_coco(cfg.GRAPHKD.UNLABELLED.BOXES).pages) == 3
 
 
 @pytest.mark.parametrize(
