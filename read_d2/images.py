@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from read_d2.errors import InputError
 
@@ -66,9 +66,12 @@ def require_labelled_size(
 def open_page(path: str | Path) -> Iterator[Image.Image]:
     """Read an image file's header. Errors, those of decoding inside too, name the file."""
     try:
-        with Image.open(path) as image:
+        # Given a path, Pillow maps a plain grey TIFF into memory, and scrambles one on its side.
+        with open(path, "rb") as file, Image.open(file) as image:
             _require_size(image)
             yield image
+    except UnidentifiedImageError as error:
+        raise InputError(f"{path}: not an image, or a damaged one") from error
     except Exception as error:  # the kind that Pillow raises depends on the format and the damage
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 

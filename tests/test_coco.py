@@ -55,8 +55,12 @@ def test_roboflows_parent_category_is_no_class(tmp_path):
         ("annotations", {"bbox": [1, 2, 3]}, "four numbers"),
         ("annotations", {"image_id": 8}, "unlisted image_id 8"),
         ("annotations", {"category_id": 9}, "unlisted category_id 9"),
+        ("annotations", {"segmentation": [[1, 2, "x"]]}, "neither polygons nor run lengths"),
+        ("annotations", {"segmentation": {"size": [200, 100], "counts": [5]}}, "fill their size"),
+        ("images", {"width": None, "height": None}, "no width and height"),
         ("images", {"width": 0}, "size 0 x 200"),
-        ("categories", {"name": "text"}, "listed 2 times"),
+        ("categories", {"name": None}, "a class has no name"),
+        ("categories", {"name": "text "}, "listed 2 times"),
     ],
 )
 def test_errors_name_the_file_and_the_cause(tmp_path, part, change, message):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from read_d2.formats.decoding import Element, number, points, tag_name
+from read_d2.formats.decoding import Element, number, points, side, tag_name
 from read_d2.formats.pages import Page, Region, Unit, make_page
 
 _BLOCKS = ("TextBlock", "Illustration", "GraphicalElement")
@@ -22,7 +22,7 @@ def parse_alto(root: Element, source: Path) -> list[Page]:
     }
     pages = []
     for page in root.iterfind("{*}Layout/{*}Page"):
-        width, height = (number(page.get(key) or 0, f"the page's {key}") for key in _BOX[2:])
+        width, height = (side(page.get(key), f"the page's {key}") for key in _BOX[2:])
         if not (in_pixels or width):
             raise ValueError("it measures in lengths on paper, but does not state the page's size")
         unit = Unit.PIXEL if in_pixels else Unit.LENGTH
@@ -45,6 +45,8 @@ def _blocks(parent: Element, tags: Mapping[str, str]) -> Iterator[Region]:
         polygon = [] if shape is None else points(shape.get("POINTS", ""))
         if any(element.get(key) for key in _BOX):
             x, y, width, height = (number(element.get(key), f"a block's {key}") for key in _BOX)
-            yield Region(name, (x, y, x + width, y + height), polygon)
+            right, bottom = x + width, y + height
+            rectangle = [x, y, right, y, right, bottom, x, bottom]  # A Shape is for other outlines.
+            yield Region(name, (x, y, right, bottom), polygon or rectangle)
         elif polygon:
             yield Region.around(name, polygon)

@@ -33,7 +33,7 @@ def read_checked(paths: Sequence[Path], changes: ClassChanges = NO_CHANGES) -> l
     with without_collector():
         splits = [read_split(path, finder, problems) for path in paths]
         checked = [check_pages(split, finder, problems) for split in splits]
-        _require_apart(splits, checked, problems)
+        _note_shared_images(splits, checked, problems)
         train = splits[0]
         listed = list(dict.fromkeys(name for split in splits for name in split.classes))
         if all(split.whole for split in splits):
@@ -50,22 +50,30 @@ def read_checked(paths: Sequence[Path], changes: ClassChanges = NO_CHANGES) -> l
         return [collect(pages, changes, classes) for pages in checked]
 
 
-def check_pages(split: Split, finder: ImageFinder, problems: Problems) -> list[Page]:
-    """The pages that agree with their images, in those images' pixels and with their paths."""
+def check_pages(
+    split: Split, finder: ImageFinder, problems: Problems, strict: bool = True
+) -> list[Page]:
+    """The pages that agree with their images, in those images' pixels and with their paths.
+
+    Args:
+        strict: Also note boxes that are off their page, and images that two pages share.
+    """
     if split.whole and not split.pages:
         problems.add(split.path, "it lists no pages")
     pages, owners = [], dict[str, Page]()
     for page in split.pages:
+        sized = page
         with problems.noting(page.source, page.name):
             image = finder.find(page.source, page.layout.file_name)
-            if (first := owners.setdefault(image, page)) is not page:
+            if strict and (first := owners.setdefault(image, page)) is not page:
                 raise ValueError(f"its image {image!r} is labelled twice, also in {first.source}")
             size = upright_size(image, (page.layout.width, page.layout.height))
             sized = page.on_image(*size)
             require_labelled_size(image, size, (sized.layout.width, sized.layout.height))
-            _require_on_page(sized.layout)
             layout = replace(sized.layout, file_name=image, width=size[0], height=size[1])
             pages.append(replace(sized, layout=layout))
+        if strict and sized.layout.width and (cause := _off_page(sized.layout)):
+            problems.add(page.source, cause, page.name)
     return pages
 
 
@@ -76,17 +84,18 @@ def note_other_classes(used: dict[str, Page], classes: Sequence[str], problems: 
         problems.add(used[name].source, cause, used[name].name)
 
 
-def _require_on_page(layout: Layout) -> None:
+def _off_page(layout: Layout) -> str:
     for x0, y0, x1, y1 in layout.boxes.tolist():
         for low, high, side in ((x0, x1, layout.width), (y0, y1, layout.height)):
             if low > side or high < 0 or max(-low, high - side) > OVERHANG * side:
-                raise ValueError(
+                return (
                     f"the box from {x0:g},{y0:g} to {x1:g},{y1:g} is off the page of "
                     f"{layout.width:g} x {layout.height:g}"
                 )
+    return ""
 
 
-def _require_apart(splits: list[Split], checked: list[list[Page]], problems: Problems) -> None:
+def _note_shared_images(splits: list[Split], checked: list[list[Page]], problems: Problems) -> None:
     """No split may hold an image of an earlier one: the file, a link to it, or a namesake copy."""
     earlier: dict[object, tuple[Split, str]] = {}
     for split, pages in zip(splits, checked, strict=True) if len(splits) > 1 else ():

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from read_d2.files import atomic_write
-from read_d2.formats.decoding import load_json, number, without_collector
+from read_d2.formats.decoding import class_name, load_json, side, without_collector
 from read_d2.formats.pages import Page
 from read_d2.formats.problems import Problems
 from read_d2.layout import Collection, Layout
@@ -87,7 +87,8 @@ def parse_coco(data: Any, source: Path, problems: Problems) -> tuple[list[Page],
         if not isinstance(data, dict) or not isinstance(data.get(key), list):
             raise ValueError(f"not a COCO file: it has no list of {key}")
     categories = _classes(data["categories"], data["annotations"])
-    classes = tuple(str(category["name"]) for category in categories)
+    classes = tuple(class_name(category["name"]) for category in categories)
+    _require_unique("class name", classes)
     labels = {category["id"]: index for index, category in enumerate(categories)}
     _require_unique("image id", (image["id"] for image in data["images"]))
     by_page: dict[Any, list[Entry]] = {image["id"]: [] for image in data["images"]}
@@ -113,7 +114,6 @@ def _classes(categories: list[Entry], annotations: list[Entry]) -> list[Entry]:
         is_parent = first["id"] == 0 and all(c.get("supercategory") == first["name"] for c in rest)
         if is_parent and all(entry["category_id"] != 0 for entry in annotations):
             categories = rest
-    _require_unique("class name", (category["name"] for category in categories))
     return categories
 
 
@@ -128,10 +128,7 @@ def _unlisted(entry: Entry, field: str) -> str:
 
 
 def _layout(image: Entry, entries: list[Entry], labels: dict[Any, int]) -> Layout:
-    width, height = (
-        side if type(side := image.get(key) or 0) is int else number(side, f"its {key}")
-        for key in ("width", "height")
-    )
+    width, height = side(image.get("width"), "its width"), side(image.get("height"), "its height")
     for entry in entries:
         if entry.get("category_id") not in labels:
             raise ValueError(_unlisted(entry, "category_id"))

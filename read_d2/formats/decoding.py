@@ -2,6 +2,7 @@
 
 import gc
 import json
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,6 +56,19 @@ def number(text: Any, what: str) -> float:
         raise ValueError(f"{what} is {'missing' if text is None else repr(text)}") from None
 
 
+def side(text: Any, what: str) -> float:
+    """A page's width or height: 0 if it is not stated, and an int if it is whole."""
+    value = number(text or 0, what)
+    return int(value) if value.is_integer() else value
+
+
+def class_name(value: Any) -> str:
+    name = "" if value is None else str(value).strip()
+    if not name:
+        raise ValueError("a class has no name")
+    return name
+
+
 def points(text: str) -> list[float]:
     """x, y, x, y and so on, from pairs that commas or spaces part."""
     values = [number(value, "a coordinate") for value in text.replace(",", " ").split()]
@@ -76,6 +90,9 @@ def without_collector() -> Iterator[None]:
 
 
 def _content(file: Path, limit: int) -> bytes:
-    if (size := file.stat().st_size) > limit:
+    status = file.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError("not a regular file")
+    if (size := status.st_size) > limit:
         raise ValueError(f"it has {size:,} bytes, and the limit for its format is {limit:,}")
     return file.read_bytes()

@@ -15,7 +15,7 @@ from read_d2.images import IMAGE_SUFFIXES
 
 _ADDED_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:-|__)|pc-)")  # by Label Studio, and by PRImA
 _DEPTH = 4  # How far above an annotation file its folder of labels may be.
-_MAX_NAME = 4096
+_MAX_NAME = 1024
 
 
 class MissingImageError(InputError):
@@ -62,7 +62,7 @@ class ImageFinder:
                 raise InputError(f"it names the image {found!r}, but is named after {namesake!r}")
             found = found or namesake
         if not found:
-            where = " or ".join(folders) or self._root
+            where = " or ".join(folders)
             raise MissingImageError(f"the image {name or source.stem!r} is not in {where}")
         return found
 
@@ -76,7 +76,9 @@ class ImageFinder:
         if os.path.isabs(name) and os.path.isfile(name):
             return os.path.join(os.path.realpath(os.path.dirname(name)), base)
         for start in range(len(parts) + 1):
-            below = (self._descend(folder, parts[start:]) for folder in folders)
+            # A path may also start one folder up, as those of an OCR-D workspace do.
+            bases = [*folders, os.path.join(folders[0], "..")] if parts[start:] else folders
+            below = (self._descend(folder, parts[start:]) for folder in bases)
             listings = [self._list(folder) for folder in below if folder]
             for listing in listings:
                 if base in listing.files and not base.lower().endswith((".txt", ".xml")):

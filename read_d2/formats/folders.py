@@ -4,7 +4,8 @@ import os
 import re
 from pathlib import Path
 
-SUFFIXES = (".json", ".txt", ".xml")
+YAML_SUFFIXES = (".yaml", ".yml")
+_SUFFIXES = (".json", ".txt", ".xml", ".names", *YAML_SUFFIXES)
 LABEL_FOLDER = re.compile(
     r"(?:(?:page|alto|xml|labels?|annotations?|coco|voc|yolo|gt|ground|truth|ocr)[-_ ]?)+", re.I
 )
@@ -19,6 +20,11 @@ _SPLIT_FOLDER = re.compile(
 _DERIVED = re.compile(r"(.+\.pdf)_page_\d+\.\w+|(.+)\.rf\.\w+\.\w+", re.I)
 
 
+def dataset_path(path: Path) -> Path:
+    """The path itself, but for Ultralytics' data.yaml, which stands for its folder."""
+    return path.parent if path.suffix.lower() in YAML_SUFFIXES and path.is_file() else path
+
+
 def annotation_files(folder: Path) -> list[Path]:
     """What may be an annotation file, in order. Hidden files and macOS's leavings are not."""
     files, seen = [], set()
@@ -29,15 +35,19 @@ def annotation_files(folder: Path) -> list[Path]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
         base = Path(parent)
-        files += [base / n for n in sorted(names) if n[0] != "." and n.lower().endswith(SUFFIXES)]
+        files += [base / n for n in sorted(names) if n[0] != "." and n.lower().endswith(_SUFFIXES)]
     return files
 
 
-def fingerprint(path: Path) -> int:
+def fingerprint(path: Path) -> int | None:
     """A number that changes when an annotation file, or one under a folder, does."""
-    files = [path, *annotation_files(path)] if path.is_dir() else [path]
-    stats = ((file, file.stat()) for file in files)
-    return hash(tuple((file, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in stats))
+    try:
+        path = dataset_path(path)
+        files = annotation_files(path) if path.is_dir() else [path]
+        stats = ((file, file.stat()) for file in files)
+        return hash(tuple((f, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in stats))
+    except (OSError, ValueError):
+        return None  # Reading it will say why.
 
 
 def is_structural(name: str) -> bool:

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
+from read_d2.formats.decoding import class_name, number, side
 from read_d2.formats.pages import Page, Region, Unit, make_page
 from read_d2.formats.problems import Problems
 from read_d2.images import IMAGE_SUFFIXES
 
 Entry = dict[str, Any]
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
+_GEOMETRY = ("x", "y", "width", "height", "radiusX", "radiusY", "points")
 _ELLIPSE_POINTS = 32
 
 
@@ -48,17 +50,16 @@ def _regrouped(rows: list[Entry]) -> list[Entry]:
     tasks: dict[Any, Entry] = {}
     for row in rows:
         result = [
-            {**value, "value": value, "from_name": control}
+            # With one control for a shape and one for its label, both list its geometry.
+            {**value, "value": value, "from_name": control, "id": str([*map(value.get, _GEOMETRY)])}
             for control, values in row.items()
             if isinstance(values, list)
             for value in values
             if isinstance(value, dict)
         ]
-        # With a control for the shape and one for its label, each lists the geometry.
-        labelled = [item for item in result if any(key in item for key in _LABEL_KEYS)]
         task = tasks.setdefault(row["id"], {"id": row["id"], "data": row, "annotations": []})
         if row.get("annotation_id"):
-            task["annotations"].append({**row, "result": labelled or result})
+            task["annotations"].append({**row, "result": result})
     return list(tasks.values())
 
 
@@ -86,7 +87,7 @@ def _page(source: Path, image: str, result: list[Entry]) -> Page:
         if "points" in value or "height" in value or "radiusX" in value:
             shapes[item.get("id") or index].append(item)
     sizes = {
-        (float(item["original_width"]), float(item["original_height"]))
+        (side(item["original_width"], "its width"), side(item["original_height"], "its height"))
         for item in result
         if item.get("original_width")
     }
@@ -103,17 +104,22 @@ def _region(items: list[Entry], size: tuple[float, float] | None) -> Region:
     names = {name for labels in lists for name in labels} if lists else {items[0]["from_name"]}
     if len(names) != 1:
         raise ValueError(f"a region has {len(names)} labels, not one")
-    name, value = str(names.pop()), items[0]["value"]
-    sx, sy = (side / 100 for side in size or (100, 100))
+    name, value = class_name(names.pop()), items[0]["value"]
+    sx, sy = (length / 100 for length in size or (100, 100))
+
+    def pixels(x: Any, y: Any) -> tuple[float, float]:
+        return number(x, "a coordinate") * sx, number(y, "a coordinate") * sy
+
     if "points" in value:
-        return Region.around(name, [v for x, y in value["points"] for v in (x * sx, y * sy)])
-    x, y, turn = value["x"] * sx, value["y"] * sy, math.radians(value.get("rotation") or 0)
+        return Region.around(name, [v for x, y in value["points"] for v in pixels(x, y)])
+    x, y = pixels(value["x"], value["y"])
+    turn = math.radians(number(value.get("rotation") or 0, "a rotation"))
     if "radiusX" in value:
-        a, b = value["radiusX"] * sx, value["radiusY"] * sy
+        a, b = pixels(value["radiusX"], value["radiusY"])
         angles = (math.tau * i / _ELLIPSE_POINTS for i in range(_ELLIPSE_POINTS))
         offsets = [(a * math.cos(angle), b * math.sin(angle)) for angle in angles]
     else:
-        width, height = value["width"] * sx, value["height"] * sy
+        width, height = pixels(value["width"], value["height"])
         if not turn:
             return Region(name, (x, y, x + width, y + height))
         offsets = [(0, 0), (width, 0), (width, height), (0, height)]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from read_d2.formats.decoding import Element, number, points, tag_name
+from read_d2.formats.decoding import Element, number, points, side, tag_name
 from read_d2.formats.pages import Page, Region, make_page
 
 _STRUCTURE = re.compile(r"\bstructure\s*\{([^{}]*)\}")
@@ -17,7 +17,7 @@ def parse_page(root: Element, source: Path) -> list[Page]:
     page = root.find("{*}Page")
     if page is None:
         raise ValueError("it has no Page element")
-    width, height = (number(page.get(key) or 0, key) for key in ("imageWidth", "imageHeight"))
+    width, height = (side(page.get(key), key) for key in ("imageWidth", "imageHeight"))
     transkribus = root.find("{*}Metadata/{*}TranskribusMetadata")
     document = "" if transkribus is None else transkribus.get("docId", "")
     image = page.get("imageFilename", "")

@@ -109,12 +109,10 @@ def make_page(
     """A page from its regions. A polygon of under three points leaves only its box."""
     numbers: dict[str, int] = {}
     labels = [numbers.setdefault(region.name, len(numbers)) for region in regions]
-    if "" in numbers:
-        raise ValueError("a region has no class name")
     if not math.isfinite(sum(sum(region.polygon) for region in regions)):
         raise ValueError("a polygon has a coordinate that is not a number")
     masks = tuple([list(r.polygon)] if len(r.polygon) >= 6 else None for r in regions)
-    width, height = (int(side) if float(side).is_integer() else side for side in size)
+    width, height = size
     layout = Layout(
         np.array([region.box for region in regions], float).reshape(-1, 4),
         np.array(labels, np.int64),

@@ -36,13 +36,16 @@ class Problems:
             where = f"{file}: page {_shortened(str(page))}" if page != "" else file
             self._lines[kind].append(f"{where}: {cause}")
 
+    def add_error(self, file: str | Path, error: Exception, page: object = "") -> None:
+        self.add(file, _cause(error), page)
+
     @contextmanager
     def noting(self, file: str | Path, page: object = "") -> Iterator[None]:
         """Note what goes wrong in the block, and go on after it."""
         try:
             yield
         except (OSError, *_DAMAGE) as error:
-            self.add(file, _cause(error), page)
+            self.add_error(file, error, page)
 
     def raise_any(self) -> None:
         lines = []

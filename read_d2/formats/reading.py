@@ -8,11 +8,10 @@ from read_d2.errors import InputError
 from read_d2.formats.classes import NO_CHANGES, ClassChanges, collect
 from read_d2.formats.decoding import without_collector
 from read_d2.formats.finder import ImageFinder, MissingImageError
-from read_d2.formats.folders import folder_document, name_document
+from read_d2.formats.folders import dataset_path, folder_document, name_document
 from read_d2.formats.pages import Page
 from read_d2.formats.problems import Problems
 from read_d2.formats.recognition import Found, read_pages
-from read_d2.formats.yolo import YAML_SUFFIXES
 from read_d2.images import upright_size
 from read_d2.layout import Collection
 
@@ -51,8 +50,7 @@ def read_split(path: str | Path, finder: ImageFinder, problems: Problems) -> Spl
     """Read without opening an image, and give each page an id and its document."""
     path, found, known = Path(path), Found(), len(problems)
     with problems.noting(path):
-        if path.suffix.lower() in YAML_SUFFIXES and path.is_file():  # Ultralytics' data.yaml
-            path = path.parent
+        path = dataset_path(path)
         found = read_pages(path, finder, problems)
     is_folder = bool(found.pages) and path.is_dir()
     document_of = cache(lambda folder: folder_document(folder, path) if is_folder else "")

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from read_d2.formats.alto import parse_alto
 from read_d2.formats.coco import parse_coco
-from read_d2.formats.decoding import load_json, load_xml, tag_name
+from read_d2.formats.decoding import Element, load_json, load_xml, tag_name
 from read_d2.formats.finder import ImageFinder
 from read_d2.formats.folders import annotation_files
 from read_d2.formats.label_studio import is_label_studio, parse_label_studio
@@ -17,6 +18,7 @@ from read_d2.formats.voc import parse_voc
 from read_d2.formats.yolo import looks_like_labels, read_yolo
 
 FORMATS = "COCO, PAGE-XML, ALTO, Pascal VOC, YOLO or Label Studio"
+_DECODERS = {".json": load_json, ".xml": load_xml}
 _XML_ROOTS = {
     "PcGts": ("PAGE-XML", parse_page),
     "alto": ("ALTO", parse_alto),
@@ -39,19 +41,29 @@ def read_pages(path: Path, finder: ImageFinder, problems: Problems) -> Found:
     is_folder, known = path.is_dir(), len(problems)
     files = annotation_files(path) if is_folder else [path]
     formats: dict[str, Found] = defaultdict(Found)
-    texts = [file for file in files if file.suffix.lower() == ".txt"]
+    undecoded = []
     for file in files:
+        suffix, decoded = file.suffix.lower(), None
+        if suffix in _DECODERS:
+            try:
+                decoded = _DECODERS[suffix](file)
+            except (OSError, RecursionError, ValueError) as error:
+                undecoded.append((file, error))
         with problems.noting(file):
-            if not file.is_file():
-                raise ValueError("not a regular file")
-            if file.suffix.lower() == ".xml":
-                _read_xml(file, formats)
-            elif file.suffix.lower() == ".json":
-                _read_json(file, formats, problems, surely=not is_folder)
-    texts = [file for file in texts if file.is_file()]
-    if texts and (not is_folder or any(map(looks_like_labels, texts))):
-        pages, classes = read_yolo(path, texts, finder, problems)
-        formats["YOLO"] = Found([page.source for page in pages] or texts, pages, list(classes))
+            if decoded is not None and suffix == ".xml":
+                _read_xml(decoded, file, formats)
+            elif decoded is not None:
+                _read_json(decoded, file, formats, problems, surely=not is_folder)
+    texts = [file for file in files if file.suffix.lower() == ".txt"]
+    if not formats or any(map(looks_like_labels, texts)):
+        yolo = Found(*read_yolo(path, texts, finder, problems))
+        if yolo.files:
+            formats["YOLO"] = yolo
+    # A broken file matters if it may be one of the annotations.
+    suffixes = {found.files[0].suffix.lower() for found in formats.values()}
+    for file, failure in undecoded:
+        if not suffixes or file.suffix.lower() in suffixes:
+            problems.add_error(file, failure)
     if "ALTO" in formats and "PAGE-XML" in formats:  # Transkribus exports a page in both.
         stems = {file.stem for file in formats["PAGE-XML"].files}
         if all(file.stem in stems for file in formats["ALTO"].files):
@@ -65,16 +77,16 @@ def read_pages(path: Path, finder: ImageFinder, problems: Problems) -> Found:
     return next(iter(formats.values()), Found())
 
 
-def _read_xml(file: Path, formats: dict[str, Found]) -> None:
-    root = load_xml(file)
+def _read_xml(root: Element, file: Path, formats: dict[str, Found]) -> None:
     if tag_name(root) in _XML_ROOTS:
         name, parse = _XML_ROOTS[tag_name(root)]
         formats[name].files.append(file)
         formats[name].pages += parse(root, file)
 
 
-def _read_json(file: Path, formats: dict[str, Found], problems: Problems, surely: bool) -> None:
-    data = load_json(file)
+def _read_json(
+    data: Any, file: Path, formats: dict[str, Found], problems: Problems, surely: bool
+) -> None:
     if is_label_studio(data):
         formats["Label Studio"].files.append(file)
         formats["Label Studio"].pages += parse_label_studio(data, file, problems)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from read_d2.formats.decoding import Element, number
+from read_d2.formats.decoding import Element, class_name, number, side
 from read_d2.formats.pages import Page, Region, make_page
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -11,12 +11,12 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 def parse_voc(root: Element, source: Path) -> list[Page]:
     """The file's one page, with the corners as they are written. Parts of objects are left out."""
     width, height = (
-        number(root.findtext(f"{{*}}size/{{*}}{key}", "").strip() or 0, f"the {key}")
+        side(root.findtext(f"{{*}}size/{{*}}{key}", "").strip(), f"the {key}")
         for key in ("width", "height")
     )
     regions = [
         Region(
-            entry.findtext("{*}name", "").strip(),
+            class_name(entry.findtext("{*}name")),
             [number(entry.findtext(f"{{*}}bndbox/{{*}}{k}"), f"a box's {k}") for k in _CORNERS],
         )
         for entry in root.iterfind("{*}object")

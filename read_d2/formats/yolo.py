@@ -8,29 +8,30 @@ from pathlib import Path
 
 from read_d2.formats.decoding import load_lines, number
 from read_d2.formats.finder import ImageFinder, MissingImageError
-from read_d2.formats.folders import is_structural
+from read_d2.formats.folders import YAML_SUFFIXES, is_structural
 from read_d2.formats.pages import Page, Region, Unit, make_page
 from read_d2.formats.problems import Problems
 
-YAML_SUFFIXES = (".yaml", ".yml")
 MAX_YAML_BYTES = 1 << 20
 _NAME_FILES = (*YAML_SUFFIXES, ".names", "_darknet.labels")
-_ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+(?:\.0*)?(?:[ \t]+[-+]?\.?\d[-+.\deE]*){4}")
+_ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+(?:\.0*)?(?:[ \t]+-?(?:\d?\.[-+\deE]+|[01]\b)){4}")
 _SLACK = 0.5  # Shares of the page may stray so far from 0..1.
 
 
 def looks_like_labels(file: Path) -> bool:
+    if not file.is_file():
+        return False
     with file.open("rb") as text:
         return bool(_ROW.match(text.read(256)))
 
 
 def read_yolo(
     path: Path, files: Sequence[Path], finder: ImageFinder, problems: Problems
-) -> tuple[list[Page], tuple[str, ...]]:
-    """The pages and the listed classes of one label file, or of the text files of a folder."""
+) -> tuple[list[Path], list[Page], list[str]]:
+    """Which of some text files are labels, their pages, and the listed classes."""
     is_folder = path.is_dir()
     names_for = cache(partial(_class_names, top=path.absolute(), problems=problems))
-    pages, classes = [], dict[tuple[str, ...], None]()
+    labels, pages, classes = [], [], dict[tuple[str, ...], None]()
     images: dict[str, Path] = {}
     for file in files:
         with problems.noting(file):
@@ -39,6 +40,7 @@ def read_yolo(
             except MissingImageError:
                 if is_folder and not looks_like_labels(file):
                     continue  # a list of images or classes, or a note
+            labels.append(file)
             names = names_for(file.parent.absolute())
             classes[names] = None
             rows = [(i, line.split()) for i, line in enumerate(load_lines(file), 1)]
@@ -46,7 +48,7 @@ def read_yolo(
             pages.append(make_page(file, file.stem, (1, 1), regions, Unit.SHARE))
     if is_folder:
         pages += _background(images, finder, problems)
-    return pages, tuple(dict.fromkeys(name for names in classes for name in names))
+    return labels, pages, [name for names in classes for name in names]
 
 
 def _region(line: str, row: list[str], names: Sequence[str]) -> Region:

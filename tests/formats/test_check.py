@@ -1,0 +1,116 @@
+"""The check before training, and changes to classes."""
+
+import shutil
+
+import pytest
+from exports import PAGES, coco_data, every_format, export, image, put, regions_of, voc_xml
+from PIL import Image
+
+from read_d2.errors import InputError
+from read_d2.formats import ClassChanges, read_annotations, read_checked
+from read_d2.formats.problems import SHOWN
+
+BOX = (10, 20, 30, 40)
+
+
+def report(*paths, **changes):
+    with pytest.raises(InputError) as raised:
+        read_checked(paths, ClassChanges(**changes))
+    return str(raised.value)
+
+
+def test_all_problems_come_in_one_report(tmp_path):
+    pages = {stem: [("text", BOX)] for stem in ("fine", "lost", "wide", "cut", "unit", "minus")}
+    pages |= {"unit": [("text", (0.1, 0.1, 0.5, 0.5))], "minus": [("text", (30, 20, 10, 40))]}
+    train = export("coco", tmp_path / "train", pages | {"off": [("text", (150, 20, 290, 40))]})
+    (tmp_path / "train/images/lost.png").unlink()
+    image(tmp_path / "train/images/wide.png", (400, 100))
+    cut = tmp_path / "train/images/cut.png"
+    cut.write_bytes(cut.read_bytes()[:-40])
+    val = export("voc", tmp_path / "val", {"v": [("text", BOX)]})
+    put(val / "broken.xml", "<annotation>")
+    put(val / "again.xml", voc_xml("v.png", [("text", BOX)]))
+    head, *lines = report(train, val).splitlines()
+    assert head == "8 problems in the annotations:"
+    for where, cause in [
+        ("pages.json: page lost.png", "is not in"),
+        ("pages.json: page wide.png", "is 400 x 100, but its labels are for 200 x 100"),
+        ("pages.json: page cut.png", "truncated"),
+        ("pages.json: page unit.png", "0..1"),
+        ("pages.json: page minus.png", "negative size"),
+        ("pages.json: page off.png", "off the page"),
+        ("broken.xml", "not valid XML"),
+        ("v.xml: page v.png", "labelled twice"),
+    ]:
+        assert sum(where in line and cause in line for line in lines) == 1, where
+
+
+def test_long_lists_are_abridged_kind_by_kind(tmp_path):
+    file = export("coco", tmp_path, {f"p{i}": [("text", BOX)] for i in range(31)})
+    shutil.rmtree(tmp_path / "images")
+    image(tmp_path / "images/p30.png", (9, 9))
+    lines = report(file).splitlines()
+    assert len(lines) == SHOWN + 3
+    assert f"and {30 - SHOWN} more" in lines[-2] and "p30.png is 9 x 9" in lines[-1]
+
+
+def test_splits_share_the_classes_that_training_uses(tmp_path):
+    train, data = export("coco", tmp_path / "train"), coco_data()
+    data["categories"].append({"id": -1, "name": "unused"})
+    put(train, data)
+    val = export("page", tmp_path / "val", {"c": [("title", BOX)]})
+    first, second = read_checked([train, val])
+    assert first.classes == second.classes == ("text", "title")
+    assert regions_of(second) == [[("title", BOX)]]
+    val = export("page", tmp_path / "val", {"c": [("Title", BOX)]})
+    assert "c.xml: page c.png: it has the class 'Title', which is not among" in report(train, val)
+    assert len(read_checked([train, val], ClassChanges({"Title": "title"}))) == 2
+
+
+@pytest.mark.parametrize("place", [shutil.copy, lambda old, new: new.symlink_to(old)])
+def test_an_image_in_two_splits_is_refused(tmp_path, place):
+    train = export("voc", tmp_path / "train")
+    val = export("voc", tmp_path / "val", {"a": PAGES["a"]})
+    Image.new("L", (200, 100), 0).save(tmp_path / "val/images/a.png")
+    assert len(read_checked([train, val])) == 2
+    (tmp_path / "val/images/a.png").unlink()
+    place(tmp_path / "train/images/a.png", tmp_path / "val/images/a.png")
+    assert f"page a.png: its image is in another split too, {train}" in report(train, val)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+def test_sizes_are_those_of_the_upright_image(tmp_path, suffix):
+    labels, exif = export("yolo", tmp_path, {"a": PAGES["a"]}), Image.Exif()
+    exif[0x0112] = 6
+    (tmp_path / "images/a.png").unlink()
+    image(tmp_path / f"images/a.{suffix}", (100, 200), exif=exif)
+    assert regions_of(read_checked([labels])[0]) == [PAGES["a"]]
+
+
+@every_format
+def test_classes_are_merged_swapped_and_dropped(tmp_path, kind):
+    path = export(kind, tmp_path)
+
+    def changed(**changes):
+        collection = read_annotations(path, ClassChanges(**changes))
+        return collection.classes, [[name for name, _ in page] for page in regions_of(collection)]
+
+    assert changed(rename={"title": "text"}) == (("text",), [["text", "text"], ["text"]])
+    assert changed(rename={"title": "text", "text": "title"})[1] == [["text", "title"], ["title"]]
+    assert changed(drop=["text"]) == (("title",), [["title"], []])
+    with pytest.raises(InputError, match=r"no classes \['Text'\] to change"):
+        changed(drop=["Text"])
+    assert "no classes ['Text']" in report(path, rename={"Text": "x"})
+    assert "none of its pages has a region" in report(path, drop=["text", "title"])
+
+
+def test_masks_and_crowds_stay_with_their_boxes_when_others_are_dropped(tmp_path):
+    data = coco_data()
+    data["annotations"][1].update(segmentation=[[20, 30, 100, 30, 100, 90]], iscrowd=1)
+    page = read_annotations(put(tmp_path / "a.json", data), ClassChanges(drop=["title"])).pages[0]
+    assert (page.segmentations, page.crowd.tolist()) == (([[20, 30, 100, 30, 100, 90]],), [True])
+
+
+def test_contradictory_changes_are_refused():
+    with pytest.raises(InputError, match="both renamed and dropped"):
+        ClassChanges({"a": "b"}, ["a"])
