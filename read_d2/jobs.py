@@ -9,7 +9,9 @@ from tqdm import tqdm
 
 from read_d2.errors import InputError
 from read_d2.files import require_free
-from read_d2.formats.coco import read_coco, write_coco
+from read_d2.formats import ClassChanges, read_annotations
+from read_d2.formats.classes import NO_CHANGES
+from read_d2.formats.coco import write_coco
 from read_d2.formats.coco_parts import read_parts
 from read_d2.metrics import score_sets
 
@@ -17,12 +19,14 @@ SHEET = "samples.png"
 """The contact sheet that training leaves beside the generator."""
 
 
-def train_generator(annotations: Path, out: Path, config: Path | None, seed: int) -> None:
-    """Train on a COCO file, and write the generator and a contact sheet into a new folder."""
+def train_generator(
+    annotations: Path, out: Path, config: Path | None, seed: int, changes: ClassChanges = NO_CHANGES
+) -> None:
+    """Train on annotations, and write the generator and a contact sheet into a new folder."""
     from read_d2 import generator, sheet  # Scoring does without torch.
 
     settings = generator.read_config(config) if config else None
-    collection = read_coco(annotations)
+    collection = read_annotations(annotations, changes)
     require_free(out)
     out.mkdir(parents=True, exist_ok=True)  # An unwritable place fails now, not after training.
     with _naming(annotations):
@@ -48,7 +52,7 @@ def sample_pages(
     """Write samples as a COCO file.
 
     Args:
-        real: A COCO file with the page ``like``, and with the pages to show on the sheet.
+        real: Annotations with the page ``like``, and with the pages to show on the sheet.
         like: The file name or id of a page to vary.
     """
     from read_d2 import generator, sheet
@@ -62,11 +66,11 @@ def sample_pages(
     if count < 1:
         raise InputError(f"the count must be at least 1, not {count}")
     source = generator.load(model or generator.store.DEFAULT)
-    collection = read_coco(real) if real else None
+    collection = read_annotations(real) if real else None
     if like is None:
         samples = source.sample(count, seed, postprocess, with_classes, progress=True)
     elif collection is None:
-        raise InputError("--like names a page of the file --real, which is missing")
+        raise InputError("--like names a page of --real, which is missing")
     else:
         found = [p for p in collection.pages if like in (p.file_name, str(p.page_id))]
         if len(found) != 1:
@@ -78,8 +82,8 @@ def sample_pages(
 
 
 def score_files(real: Path, generated: Path, train: Path | None = None) -> dict[str, Any]:
-    """Return ``score_sets`` for COCO files. The generated one is read in parts."""
-    truth, known = read_coco(real), read_coco(train) if train else None
+    """Return ``score_sets`` for two sets of annotations. A large generated one is read in parts."""
+    truth, known = read_annotations(real), read_annotations(train) if train else None
     with _naming(real, generated), tqdm(desc="Scoring", unit="page", delay=1, disable=None) as bar:
         return score_sets(truth, read_parts(generated), known, bar.update)
 

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from graphkd_d2.cli import render
+from graphkd_d2.cli.classes import add_class_arguments, class_changes
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -24,16 +25,17 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def _train_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("annotations", metavar="ANNOTATIONS", type=Path, help="a COCO file; images are not read")
+    add("annotations", metavar="ANNOTATIONS", type=Path, help="a file or a folder, of any format")
     add("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
     add("--config", metavar="FILE", type=Path, help="settings, as in configs/read/")
     add("--seed", metavar="S", type=int, default=0)
+    add_class_arguments(parser)
 
 
 def _train(args: argparse.Namespace) -> None:
     from read_d2.jobs import SHEET, train_generator
 
-    train_generator(args.annotations, args.out, args.config, args.seed)
+    train_generator(args.annotations, args.out, args.config, args.seed, class_changes(args))
     print(f"Saved the generator to {args.out}; {args.out / SHEET} shows what it makes")
 
 
@@ -55,7 +57,7 @@ def _sample_arguments(parser: argparse.ArgumentParser) -> None:
     either("--like", metavar="PAGE", help="vary the page of --real with this file name or id")
     add("--strength", type=float, default=0.0, help="how far from --like: 0 (default) to 1")
     add("--sheet", metavar="FILE.png", type=Path, help="draw the first samples")
-    add("--real", metavar="FILE.json", type=Path, help="real pages, for --like and --sheet")
+    add("--real", metavar="ANNOTATIONS", type=Path, help="real pages, for --like and --sheet")
     add("--overwrite", action="store_true", help="replace --out and --sheet if they exist")
 
 
@@ -88,9 +90,9 @@ def _sample(args: argparse.Namespace) -> None:
 
 def _score_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("real", metavar="REAL", type=Path, help="a COCO file")
-    add("generated", metavar="GENERATED", type=Path, help="a COCO file of any size")
-    add("--train", metavar="FILE", type=Path, help="training pages, to count near copies of them")
+    add("real", metavar="REAL", type=Path, help="a file or a folder, of any format")
+    add("generated", metavar="GENERATED", type=Path, help="likewise; a COCO file of any size")
+    add("--train", metavar="PATH", type=Path, help="training pages, to count near copies of them")
     add("--json", action="store_true", help="print JSON instead of a table")
 
 

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from detectron2.data import (
-    DatasetCatalog,
-    MetadataCatalog,
-)
+from detectron2.data import DatasetCatalog, MetadataCatalog
 
-from graphkd_d2.data.files import register_file
+from graphkd_d2.data.files import Source, register_file
 from graphkd_d2.data.pages import check_page
 from read_d2.errors import InputError
+from read_d2.formats.problems import Problems
 
 
 def prepare_datasets(names: Sequence[str], classes: Sequence[str] = ()) -> list[str]:
@@ -18,30 +16,45 @@ def prepare_datasets(names: Sequence[str], classes: Sequence[str] = ()) -> list[
 
     Args:
         classes: The classes to number by; by default those of the first dataset.
+
+    Raises:
+        InputError: With the problems of all the datasets.
     """
-    for name in names:
-        if name not in DatasetCatalog or MetadataCatalog.get(name).get("named_by_path"):
-            _register_path(name, classes)
-        records = DatasetCatalog.get(name)
-        if not records:
-            raise InputError(f"the dataset {name} has no pages")
-        for record in records:
-            check_page(record)
-        metadata = MetadataCatalog.get(name)
-        own = list(metadata.get("thing_classes", []))
-        if not own:
-            raise InputError(f"the dataset {name} has no class names (thing_classes)")
-        if classes and own != list(classes):
-            raise InputError(f"the dataset {name} has the classes {own}, not {list(classes)}")
-        classes = own
+    reports = []
+    for name in dict.fromkeys(names):
+        try:
+            _prepare(name, classes)
+        except InputError as error:
+            reports.append(str(error))
+        classes = classes or MetadataCatalog.get(name).get("thing_classes", ())
+    if reports:
+        raise InputError("\n".join(reports))
     return list(classes)
 
 
+def _prepare(name: str, classes: Sequence[str]) -> None:
+    if name not in DatasetCatalog or MetadataCatalog.get(name).get("named_by_path"):
+        _register_path(name, classes)
+    records, problems = DatasetCatalog.get(name), Problems()
+    metadata, where = MetadataCatalog.get(name), f"the dataset {name}"
+    own = list(metadata.get("thing_classes", []))
+    if not records:
+        problems.add(where, "it has no pages")
+    elif not own:
+        problems.add(where, "it has no class names (thing_classes)")
+    elif classes and own != list(classes):
+        problems.add(where, f"it has the classes {own}, not {list(classes)}")
+    for record in () if metadata.get("checks_itself") else records:
+        with problems.noting(where):
+            check_page(record)
+    problems.raise_any()
+
+
 def _register_path(name: str, classes: Sequence[str]) -> None:
-    file = Path(name).expanduser()
-    if not file.is_file():
-        raise InputError(f"{name} is neither a registered dataset nor an annotation file")
+    path = Path(name).expanduser()
+    if not (name and path.exists()):
+        raise InputError(f"{name} is neither a registered dataset nor an annotation file or folder")
     DatasetCatalog.pop(name, None)
     MetadataCatalog.pop(name, None)
-    register_file(name, file, classes=classes or None)
+    register_file(name, Source(path), classes or None)
     MetadataCatalog.get(name).named_by_path = True

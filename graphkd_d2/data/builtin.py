@@ -1,12 +1,15 @@
 """The datasets that have names: public ones under ``$DETECTRON2_DATASETS``, and painted pages."""
 
 import os
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from detectron2.data import MetadataCatalog
 
-from graphkd_d2.data.files import register_file
+from graphkd_d2.data.files import Source, register_file
 from read_d2.catalog import register_read_dataset
+from read_d2.formats.reading import Split
 
 DOCLAYNET_CLASSES = (
     "Caption", "Footnote", "Formula", "List-item", "Page-footer", "Page-header", "Picture",
@@ -15,6 +18,16 @@ DOCLAYNET_CLASSES = (
 DOCLAYNET_TEXT = tuple(c for c in DOCLAYNET_CLASSES if c not in ("Formula", "Picture", "Table"))
 PUBLAYNET_CLASSES = ("text", "title", "list", "table", "figure")
 HJDATASET_TEXT = ("Title Region", "Text Region", "Title", "Subtitle")
+PRIMA_CLASSES = ("Text", "Image", "Table", "Math", "Separator", "Other")
+_PRIMA_REGIONS = {
+    "TextRegion": "Text",
+    "ImageRegion": "Image",
+    "GraphicRegion": "Image",
+    "ChartRegion": "Image",
+    "TableRegion": "Table",
+    "MathsRegion": "Math",
+    "SeparatorRegion": "Separator",
+}
 
 
 def datasets_root() -> Path:
@@ -26,32 +39,38 @@ def register_public_sets() -> None:
     root = datasets_root()
     for split in ("train", "val"):
         folder = root / "publaynet"
-        register_file(
-            f"publaynet_{split}",
-            folder / f"{split}.json",
-            folder / split,
-            PUBLAYNET_CLASSES,
-            PUBLAYNET_CLASSES[:3],
-        )
+        source = Source(folder / f"{split}.json", folder / split, published=True)
+        register_file(f"publaynet_{split}", source, PUBLAYNET_CLASSES, PUBLAYNET_CLASSES[:3])
+        folder = root / "PRImA"
+        select = partial(_prima_split, validation=split == "val")
+        source = Source(folder / "XML", folder / "Images", select, published=True)
+        register_file(f"prima_{split}", source, PRIMA_CLASSES, PRIMA_CLASSES[:1])
     for split in ("train", "val", "test"):
         folder = root / "HJDataset"
-        register_file(
-            f"hjdataset_{split}",
-            folder / "annotations" / f"instances_{split}.json",
-            folder / split,
-            text_classes=HJDATASET_TEXT,
-        )
+        file = folder / "annotations" / f"instances_{split}.json"
+        source = Source(file, folder / split, published=True)
+        register_file(f"hjdataset_{split}", source, text_classes=HJDATASET_TEXT)
         folder = root / "DocLayNet"
-        register_file(
-            f"doclaynet_{split}",
-            folder / "COCO" / f"{split}.json",
-            folder / "PNG",
-            DOCLAYNET_CLASSES,
-            DOCLAYNET_TEXT,
-        )
+        source = Source(folder / "COCO" / f"{split}.json", folder / "PNG", published=True)
+        register_file(f"doclaynet_{split}", source, DOCLAYNET_CLASSES, DOCLAYNET_TEXT)
     for split in ("train", "dev"):
-        file = root / "doclaynet" / f"{split}.json"
-        register_file(f"doclaynet_sample_{split}", file, None, DOCLAYNET_CLASSES, DOCLAYNET_TEXT)
+        source = Source(root / "doclaynet" / f"{split}.json", published=True)
+        register_file(f"doclaynet_sample_{split}", source, DOCLAYNET_CLASSES, DOCLAYNET_TEXT)
+
+
+def _prima_split(whole: Split, validation: bool) -> Split:
+    """PRImA in the paper's six classes. It has no official split: every fifth page validates."""
+    pages = [
+        replace(page, classes=tuple(map(_prima_class, page.classes)))
+        for number, page in enumerate(whole.pages, 1)
+        if (number % 5 == 0) == validation
+    ]
+    return replace(whole, pages=pages, classes=PRIMA_CLASSES)
+
+
+def _prima_class(name: str) -> str:
+    """The PAGE reader names a text region by its type, and any other by its element."""
+    return _PRIMA_REGIONS.get(name, "Other") if name.endswith("Region") else "Text"
 
 
 def register_painted_sets() -> None:

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageDraw
 
-from read_d2.errors import InputError
-from read_d2.formats.coco import read_coco
-from read_d2.images import find_image, read_page
+from read_d2.formats import read_checked
+from read_d2.images import read_page, require_labelled_size
 from read_d2.layout import Collection, Layout
 from read_d2.render.style import Colour
 
@@ -31,10 +30,8 @@ class RealPages:
 
     @classmethod
     def read(cls, annotations: str | Path) -> "RealPages":
-        collection = read_coco(annotations)
-        return cls(
-            collection, [find_image(Path(annotations), p.file_name) for p in collection.pages]
-        )
+        (collection,) = read_checked([Path(annotations)])
+        return cls(collection, [Path(page.file_name) for page in collection.pages])
 
 
 class Patch(NamedTuple):
@@ -91,10 +88,7 @@ class RegionBank:
 
 def _cut(page: Layout, file: Path, size: int) -> list[tuple[int, Patch]]:
     image = Image.fromarray(read_page(file))
-    if image.size != (round(page.width), round(page.height)):
-        raise InputError(
-            f"{file} is {image.size}, but its labels are for {page.width} x {page.height}"
-        )
+    require_labelled_size(file, image.size, (page.width, page.height))
     scale = size / max(image.size)
     image = image.resize((max(round(image.width * scale), 1), max(round(image.height * scale), 1)))
     paper = np.median(np.asarray(image)[::8, ::8].reshape(-1, 3), axis=0)

@@ -21,6 +21,7 @@ from graphkd_d2.engine.threshold import F1Evaluator
 from graphkd_d2.inference.boxes import Blocks
 from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco
+from read_d2.formats.page import write_page
 from read_d2.images import read_page
 from read_d2.records import record_layout
 
@@ -45,6 +46,13 @@ def one_box(folder, classes, image, file):
     (folder / file).write_text(json.dumps(data))
 
 
+def register_afresh(root, monkeypatch):
+    monkeypatch.setenv("DETECTRON2_DATASETS", str(root))
+    monkeypatch.setattr(files, "DatasetCatalog", type(DatasetCatalog)())
+    monkeypatch.setattr(files, "MetadataCatalog", type(MetadataCatalog)())
+    builtin.register_public_sets()
+
+
 @pytest.mark.parametrize(
     ("name", "classes", "image", "file"),
     [
@@ -61,14 +69,65 @@ def one_box(folder, classes, image, file):
 )
 def test_official_layouts(tmp_path, monkeypatch, name, classes, image, file):
     one_box(tmp_path, classes, image, file)
-    monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))
-    monkeypatch.setattr(files, "DatasetCatalog", type(DatasetCatalog)())
-    monkeypatch.setattr(files, "MetadataCatalog", type(MetadataCatalog)())
-    builtin.register_public_sets()
+    register_afresh(tmp_path, monkeypatch)
     (record,) = files.DatasetCatalog.get(name)
     (block,) = record["annotations"]
     assert (record["file_name"], block["bbox"]) == (str(tmp_path / image), [1, 2, 11, 22])
     assert files.MetadataCatalog.get(name).thing_classes[block["category_id"]] == classes[1]
+
+
+def as_page_files(records, folder, classes=CLASSES):
+    for number, record in enumerate(records):
+        write_page(record_layout(record), classes, folder / f"page{number}.xml")
+    return str(folder)
+
+
+def test_prima_is_split_and_has_the_papers_classes(tmp_path, monkeypatch):
+    kinds = ['TextRegion type="heading"', "TextRegion", "ChartRegion", "MathsRegion", "NoiseRegion"]
+    body = "".join(
+        f'<{kind}><Coords><Point x="1" y="2"/><Point x="9" y="8"/></Coords></{kind.split()[0]}>'
+        for kind in kinds
+    )
+    for folder in ("XML", "Images"):
+        (tmp_path / "PRImA" / folder).mkdir(parents=True)
+    for number in range(5):
+        Image.new("1", (40, 40)).save(tmp_path / f"PRImA/Images/{number}.tif")
+        page = f'<Page imageFilename="x.tif" imageWidth="40" imageHeight="40">{body}</Page>'
+        (tmp_path / f"PRImA/XML/pc-{number}.xml").write_text(f"<PcGts>{page}</PcGts>")
+    register_afresh(tmp_path, monkeypatch)
+    train, (val,) = (files.DatasetCatalog.get(f"prima_{split}") for split in ("train", "val"))
+    classes = files.MetadataCatalog.get("prima_val").thing_classes
+    assert (len(train), val["file_name"]) == (4, str(tmp_path / "PRImA/Images/4.tif"))
+    names = [classes[block["category_id"]] for block in val["annotations"]]
+    assert names == ["Text", "Text", "Image", "Math", "Other"]
+
+
+def test_a_folder_of_another_format_is_a_dataset(pages, records, tmp_path):
+    folder = as_page_files(records, tmp_path)
+    assert prepare_datasets([str(pages), folder]) == list(CLASSES)
+    for ours, theirs in zip(DatasetCatalog.get(folder), records, strict=True):
+        assert ours["file_name"] == theirs["file_name"]
+        assert record_layout(ours).labels.tolist() == record_layout(theirs).labels.tolist()
+
+
+def test_annotations_are_read_once_until_they_change(records, tmp_path, monkeypatch):
+    reads, read = [], files.read_split
+    monkeypatch.setattr(files, "read_split", lambda *args: reads.append(args) or read(*args))
+    folder = as_page_files(records, tmp_path)
+    prepare_datasets([folder])
+    prepare_datasets([folder], CLASSES)
+    DatasetCatalog.get(folder)[0]["annotations"].clear()
+    assert (len(DatasetCatalog.get(folder)[0]["annotations"]), len(reads)) == (6, 1)
+    (tmp_path / "page3.xml").unlink()
+    assert (len(DatasetCatalog.get(folder)), len(reads)) == (3, 2)
+
+
+def test_the_problems_of_all_datasets_come_together(pages, records, tmp_path):
+    train = edited(pages, tmp_path / "train", lambda d: d["images"][0].update(file_name="lost"))
+    test = as_page_files(records, tmp_path / "test", [name.upper() for name in CLASSES])
+    (tmp_path / "test/page3.xml").write_text("<PcGts")
+    with pytest.raises(InputError, match=r"(?s)'lost' is not in.*page3.xml.*'TABLE'.*nowhere"):
+        prepare_datasets([train, test, "nowhere"])
 
 
 def test_the_sample_is_cut_from_the_official_set(tmp_path):
@@ -99,7 +158,7 @@ def test_a_split_with_other_class_ids_is_matched_by_name(pages, records, tmp_pat
     ("edit", "message"),
     [
         (lambda data: data["images"][3].update(file_name="lost.png"), "'lost.png' is not in"),
-        (lambda data: data["categories"][9].update(name="Prose"), r"\['Prose'\]"),
+        (lambda data: data["categories"][9].update(name="Prose"), "the class 'Prose'"),
         (lambda data: data.update(images=[], annotations=[]), "no pages"),
     ],
 )
@@ -169,7 +228,8 @@ def test_pages_as_scanners_save_them_read_like_clean_ones(tmp_path):
     turned = Image.fromarray(grey).transpose(Image.Transpose.ROTATE_90)
     exif = turned.getexif()
     exif[0x0112] = 6
-    turned.save(tmp_path / "exif.png", exif=exif)
+    for suffix in ("png", "tif"):
+        turned.save(tmp_path / f"exif.{suffix}", exif=exif)
     Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
     Image.fromarray(np.dstack([grey * 0] * 3 + [255 - grey])).save(tmp_path / "clear.png")
     for mode in ("1", "P", "CMYK"):

@@ -9,6 +9,7 @@ from graphkd_d2.cli import main
 from read_d2.errors import InputError
 from read_d2.formats import coco_parts
 from read_d2.formats.coco import read_coco, write_coco
+from read_d2.formats.page import write_page
 from read_d2.layout import Collection
 
 
@@ -46,6 +47,17 @@ def test_the_shipped_generator_is_the_default_and_a_seed_repeats():
     assert layouts("sample --count 3 --out a.json --overwrite") == 0
     assert Path("a.json").read_bytes() == first
     assert Image.open("a.png").format == "PNG"
+
+
+def test_a_folder_of_another_format_serves_as_well(capsys):
+    for number, page in enumerate(read_coco("real.json").pages):
+        write_page(page, CLASSES, Path(f"page/{number}.xml"))
+    assert layouts("score real.json page --json --train page") == 0
+    assert json.loads(capsys.readouterr().out)["docsim_normalised"] > 0.95
+    Path("quick.yaml").write_text("model: {code_size: 16}\ntraining: {max_steps: 1}")
+    assert layouts("train page --out model --config quick.yaml --rename figure=plate") == 0
+    assert layouts("sample --count 1 --out new.json --model model") == 0
+    assert {"plate", "figure"} & set(read_coco("new.json").classes) == {"plate"}
 
 
 def test_score_prints_a_table(capsys):
