@@ -7,16 +7,13 @@ Importing this package loads neither torch nor Detectron2, which imports it whil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphkd_d2.zoo import find_model
+from graphkd_d2.zoo import CONFIGS, find_model
 from read_d2.errors import InputError
 
 if TYPE_CHECKING:
     from graphkd_d2.inference.detector import Detector
 
 __all__ = ["CONFIGS", "find_model", "label_map", "load", "register", "setup_environment"]
-
-CONFIGS = Path(__file__).with_name("configs")
-"""The folder of the configs that ship with the package."""
 
 
 def load(

@@ -18,16 +18,6 @@ _PHOTOMETRIC = 262
 _ENDINGS = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
 
 
-def find_image(annotations: Path, file_name: str, root: Path | None = None) -> Path:
-    """A page's image: under ``root``, or else beside its annotation file or in ``images/``."""
-    roots = [root] if root else [annotations.parent, annotations.parent / "images"]
-    for folder in roots:
-        if (folder / file_name).is_file():
-            return folder / file_name
-    where = " or ".join(map(str, roots))
-    raise InputError(f"{annotations}: the image {file_name!r} is not in {where}")
-
-
 def read_page(path: str | Path) -> NDArray[np.uint8]:
     """Decode an image file into (H, W, 3) RGB."""
     with open_page(path) as image:

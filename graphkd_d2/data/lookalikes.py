@@ -28,4 +28,4 @@ def _fingerprint(page: Image.Image) -> NDArray[np.float32]:
     small = page.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
     values = np.asarray(small, np.float32).ravel()
     values = values - values.mean()
-    return values / max(np.linalg.norm(values), 1)
+    return values / max(float(np.linalg.norm(values)), 1)

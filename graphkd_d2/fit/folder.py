@@ -11,9 +11,9 @@ from filelock import FileLock, Timeout
 
 from read_d2.errors import InputError
 from read_d2.files import atomic_write, discard_partial_files
+from read_d2.formats.folders import FIT_STATE
 
 FORMAT_VERSION = 1
-STATE = "fit.json"
 
 
 class FitFolder:
@@ -57,11 +57,11 @@ class FitFolder:
             yield
 
     def save(self) -> None:
-        with atomic_write(self.path / STATE) as file:
+        with atomic_write(self.path / FIT_STATE) as file:
             file.write(json.dumps(self.state, indent=2).encode())
 
     def _read(self) -> dict[str, Any]:
-        file, advice = self.path / STATE, "give another --out"
+        file, advice = self.path / FIT_STATE, "give another --out"
         if not file.exists():
             # A hidden file is the lock of a fit that was stopped at once, or the desktop's.
             if self.path.is_file() or any(self.path.glob("[!.]*")):

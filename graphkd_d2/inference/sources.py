@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from read_d2.errors import InputError
-from read_d2.images import open_page, visible
+from read_d2.images import IMAGE_SUFFIXES, open_page, visible
 
-SUFFIXES = (".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".pdf", ".png", ".tif", ".tiff", ".webp")
+SUFFIXES = (*IMAGE_SUFFIXES, ".pdf")
 PDF_SIDE = 1025
 """PDF pages are rendered with a long side of this many pixels."""
 # PDFium is not thread-safe; and it keeps what it has parsed until the document is closed.

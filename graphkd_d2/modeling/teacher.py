@@ -16,7 +16,7 @@ from detectron2.utils.file_io import PathManager
 from numpy.typing import NDArray
 from torch import Tensor
 
-from graphkd_d2 import CONFIGS, zoo
+from graphkd_d2 import zoo
 from graphkd_d2.config_files import read_config
 from graphkd_d2.modeling.first_stage import pooled_level, run_first_stage
 from graphkd_d2.modeling.pooler import pool_in_float32
@@ -81,7 +81,7 @@ class Teacher:
         if bool(node.CONFIG) != bool(node.WEIGHTS):
             raise InputError("GRAPHKD.TEACHER.CONFIG and GRAPHKD.TEACHER.WEIGHTS go together")
         if node.CONFIG:
-            config, shipped = Path(node.CONFIG), CONFIGS.parent / node.CONFIG
+            config, shipped = Path(node.CONFIG), zoo.CONFIGS.parent / node.CONFIG
             if not config.exists() and shipped.is_file():  # configs/..., away from a clone
                 config = shipped
             return cls(config, node.WEIGHTS, node.LABEL_MAP, cfg.GRAPHKD.ALLOW_PICKLE)

@@ -1,4 +1,4 @@
-"""The detectors that ship inside the package."""
+"""The detectors and configs that ship inside the package."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ from graphkd_d2.zoo.folder import MANIFEST, ModelFolder
 from read_d2.errors import InputError
 
 ROOT = Path(__file__).parent / "models"
+CONFIGS = Path(__file__).parents[1] / "configs"
+"""The folder of the configs that ship with the package."""
 
 
 def names() -> list[str]:

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+FIT_STATE = "fit.json"
+"""Marks the folder of a fit, whose copies of the annotations are not read with the originals."""
 YAML_SUFFIXES = (".yaml", ".yml")
 _SUFFIXES = (".json", ".txt", ".xml", ".names", *YAML_SUFFIXES)
 LABEL_FOLDER = re.compile(
@@ -29,7 +31,7 @@ def annotation_files(folder: Path) -> list[Path]:
     """What may be an annotation file, in order. Hidden files and macOS's leavings are not."""
     files, seen = [], set()
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
+        if (real := os.path.realpath(parent)) in seen or (seen and FIT_STATE in names):
             folders.clear()
             continue
         seen.add(real)

@@ -17,7 +17,7 @@ from read_d2.images import read_page, require_labelled_size
 from read_d2.layout import Collection, Layout
 from read_d2.render.style import Colour
 
-MAX_PAGES = 1500  # more are sampled, to bound the memory
+MAX_PAGES = 750  # more are sampled, to bound the memory
 _SCALES, _STRETCH, _CANDIDATES = (0.75, 1.2), 1.1, 4
 
 

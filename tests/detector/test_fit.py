@@ -28,7 +28,7 @@ ENV = {**os.environ, "OMP_NUM_THREADS": "1"}
 
 @pytest.fixture(scope="module")
 def arguments(pages, tmp_path_factory):
-    """A fit with every stage, in a folder whose name needs quoting."""
+    """A fit with every stage, into a folder among its annotations whose name needs quoting."""
     root, source = tmp_path_factory.mktemp("fit"), read_coco(pages)
     shutil.copytree(pages.parent / "images", root / "images")
     (root / "pile").mkdir()
@@ -39,7 +39,7 @@ def arguments(pages, tmp_path_factory):
     documents = [replace(page, document=f"book {n}") for n, page in enumerate(source.pages)]
     write_coco(Collection(documents, classes), root / "labels.json")
     flags = "--minutes 0.5 --size 256 --synthetic --text-classes Text Title --rename Picture=Figure"
-    paths = [root / "labels.json", "--out", root / "it's a: fit", "--unlabelled", root / "pile"]
+    paths = [root, "--out", root / "it's a: fit", "--unlabelled", root / "pile"]
     return ["fit", *map(str, paths), *flags.split()]
 
 

@@ -21,6 +21,7 @@ from graphkd_d2.inference.sizes import resized
 from read_d2 import images
 from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco
+from read_d2.formats.finder import ImageFinder
 from read_d2.formats.page import NAMESPACE, write_page
 from read_d2.layout import Layout
 from read_d2.render.renderer import Renderer
@@ -162,7 +163,7 @@ def test_coco_output_can_be_trained_on_and_is_not_overwritten(folder, tmp_path, 
     pages = read_coco(out).pages
     assert list(map(len, pages)) == [4, 4, 4, 0, 4, 4]
     for page in pages:
-        assert Image.open(images.find_image(out, page.file_name)).size == (page.width, page.height)
+        assert Image.open(ImageFinder().find(out, page.file_name)).size == (page.width, page.height)
     assert {"score", "pdf_box"} <= set(json.loads(out.read_text())["annotations"][-1])
     assert len(list((tmp_path / "drawn").iterdir())) == 6
     assert detect(folder, "--out", out) == 1
