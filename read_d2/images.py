@@ -1,4 +1,4 @@
-"""Finding a page's image, and opening it as the eye would see it."""
+"""Opening a page's image as the eye would see it."""
 
 import os
 from collections.abc import Iterator

@@ -29,7 +29,7 @@ def dataset_path(path: Path) -> Path:
 
 def annotation_files(folder: Path) -> list[Path]:
     """What may be an annotation file, in order. Hidden files and macOS's leavings are not."""
-    files, seen = [], set()
+    files, seen = [], set[str]()
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
         if (real := os.path.realpath(parent)) in seen or (seen and FIT_STATE in names):
             folders.clear()
