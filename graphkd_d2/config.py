@@ -76,6 +76,8 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.SYNTHETIC = CfgNode()
     # The share of training pages that are freshly painted ones.
     node.SYNTHETIC.RATIO = 0.0
+    # They stop after this share of the run, which so ends on the real labels' conventions.
+    node.SYNTHETIC.UNTIL = 1.0
     # With a name, COUNT stored pages are also registered as a dataset.
     node.SYNTHETIC.NAME = ""
     node.SYNTHETIC.COUNT = 1000

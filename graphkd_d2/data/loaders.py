@@ -1,7 +1,8 @@
 """The loaders of training and test pages."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,47 @@ from detectron2.data import (
     build_detection_test_loader,
     build_detection_train_loader,
 )
+from detectron2.utils.events import get_event_storage
 
 from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
 from graphkd_d2.data.synthetic import MixingMapper
+from read_d2.errors import InputError
 from read_d2.records import Record
 
 Mapper = Callable[[Record], Record]
+PROGRESS = "time_spent"
+"""The name under which a timed run logs the share of its time that is gone."""
 
 
 def build_train_loader(cfg: CfgNode) -> Iterable[Any]:
-    plain = TrainingMapper(cfg)
-    mapper: Mapper = MixingMapper.from_config(cfg, plain) if cfg.GRAPHKD.SYNTHETIC.RATIO else plain
-    node = cfg.GRAPHKD.UNLABELLED
-    if node.BOXES and node.BOXES not in cfg.DATASETS.TRAIN:
-        mapper = _UnlabelledMapper(mapper, plain, DatasetCatalog.get(node.BOXES), node.RATIO)
-    return build_detection_train_loader(cfg, mapper=mapper)
+    plain, painted = TrainingMapper(cfg), cfg.GRAPHKD.SYNTHETIC
+
+    def loader(mapper: Mapper) -> Iterable[Any]:
+        node = cfg.GRAPHKD.UNLABELLED
+        if node.BOXES and node.BOXES not in cfg.DATASETS.TRAIN:
+            mapper = _UnlabelledMapper(mapper, plain, DatasetCatalog.get(node.BOXES), node.RATIO)
+        return build_detection_train_loader(cfg, mapper=mapper)
+
+    if not painted.RATIO:
+        return loader(plain)
+    if not 0 < painted.UNTIL <= 1:
+        raise InputError(f"GRAPHKD.SYNTHETIC.UNTIL is above 0 and at most 1, not {painted.UNTIL}")
+    mixed = loader(MixingMapper.from_config(cfg, plain))
+    return mixed if painted.UNTIL == 1 else _in_turn(mixed, loader(plain), cfg)
+
+
+def _in_turn(mixed: Iterable[Any], real: Iterable[Any], cfg: CfgNode) -> Iterator[Any]:
+    """The batches of one loader, and for the end of the run those of the other."""
+
+    def progress() -> float:
+        storage = get_event_storage()
+        if cfg.GRAPHKD.SOLVER.MINUTES:
+            return float(storage.latest()[PROGRESS][0])
+        return float(storage.iter / cfg.SOLVER.MAX_ITER)
+
+    if progress() < cfg.GRAPHKD.SYNTHETIC.UNTIL:
+        yield from takewhile(lambda _: progress() < cfg.GRAPHKD.SYNTHETIC.UNTIL, mixed)
+    yield from real
 
 
 @dataclass

@@ -8,6 +8,7 @@ from detectron2.config import CfgNode
 from detectron2.engine import HookBase
 from detectron2.utils import comm
 
+from graphkd_d2.data.loaders import PROGRESS
 from read_d2.errors import InputError
 
 
@@ -32,13 +33,13 @@ class Clock(HookBase):
         self._stop_at(self.trainer.start_iter)
 
     def before_step(self) -> None:
-        solver = self.solver
+        solver, progress = self.solver, self.spent / self.seconds
         warm = min(self.trainer.iter / solver.WARMUP_ITERS, 1) if solver.WARMUP_ITERS else 1
         rate = solver.BASE_LR * (warm + (1 - warm) * solver.WARMUP_FACTOR)
-        rate *= (1 + math.cos(math.pi * self.spent / self.seconds)) / 2
+        rate *= (1 + math.cos(math.pi * progress)) / 2
         for group in self.trainer.optimizer.param_groups:
             group["lr"] = rate
-        self.trainer.storage.put_scalar("lr", rate, smoothing_hint=False)
+        self.trainer.storage.put_scalars(smoothing_hint=False, lr=rate, **{PROGRESS: progress})
 
     def after_step(self) -> None:
         # All processes follow the first one's clock, and so stop at the same step.

@@ -6,6 +6,7 @@ from itertools import islice
 
 import pytest
 from detectron2.data import DatasetCatalog
+from detectron2.utils.events import EventStorage
 from support import small_config, train
 
 from graphkd_d2.data.loaders import build_train_loader
@@ -50,3 +51,15 @@ def test_a_generator_of_other_classes_is_refused(pages, tmp_path):
     file.write_text(json.dumps(data))
     with pytest.raises(InputError, match=r"\['Caption'\], which the data lacks"):
         build_train_loader(small_config(file, tmp_path, {"GRAPHKD.SYNTHETIC.RATIO": 0.5}))
+
+
+def test_the_run_ends_on_real_pages(pages, tmp_path):
+    changes = {**SMALL, "GRAPHKD.SYNTHETIC.RATIO": 1.0, "GRAPHKD.SYNTHETIC.UNTIL": 0.5}
+    loader = iter(
+        build_train_loader(small_config(pages, tmp_path, changes | {"SOLVER.MAX_ITER": 6}))
+    )
+    painted = []
+    with EventStorage() as storage:
+        for storage.iter in range(6):
+            painted.append([page["file_name"] for page in next(loader)].count("a painted page"))
+    assert painted == [2, 2, 2, 0, 0, 0]
