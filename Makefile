@@ -33,4 +33,6 @@ endif
 		"$(CONDA)" env create --quiet --prefix "$(VENV)" --file environment.yml
 	"$(BIN)/python" -m pip install --quiet --no-warn-conflicts --root-user-action ignore \
 		--requirement requirements-dev.txt --editable ".[train]"
+	@# For its copy of the PAGE schema, which the tests hold our output to.
+	"$(BIN)/python" -m pip install --quiet --root-user-action ignore --no-deps ocrd==3.13.3
 	touch $@

@@ -11,13 +11,17 @@ from graphkd_d2.cli import configs, convert, detect, export, fit, layouts
 from read_d2.errors import InputError
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one subcommand and return the exit status."""
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="graphkd", description="Small, fast layout detectors.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (detect, fit, convert, export, layouts, configs):
         module.add_parser(commands)
-    args = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand and return the exit status."""
+    args = build_parser().parse_args(argv)
     try:
         args.run(args)
     except (InputError, OSError) as error:

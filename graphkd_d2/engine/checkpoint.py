@@ -15,6 +15,8 @@ from torch import nn
 from graphkd_d2.modeling.backbone import body_of
 from graphkd_d2.modeling.weights import (
     CONFIG_KEY,
+    FORMAT_VERSION,
+    VERSION_KEY,
     carry_classes,
     read_checkpoint,
     require_whole,
@@ -82,8 +84,8 @@ class Checkpointer(DetectionCheckpointer):
     def _write(self, name: str, state: dict[str, Any]) -> None:
         path = Path(self.save_dir, name)
         self.logger.info(f"Saving checkpoint to {path}")
-        model = self.model.state_dict()
-        write_checkpoint({"model": model, CONFIG_KEY: self.cfg.dump(), **state}, path)
+        ours = {CONFIG_KEY: self.cfg.dump(), VERSION_KEY: FORMAT_VERSION}
+        write_checkpoint({"model": self.model.state_dict(), **ours, **state}, path)
 
     def _load_file(self, filename: str) -> dict[str, Any]:
         self._loading = filename

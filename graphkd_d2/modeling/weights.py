@@ -24,6 +24,7 @@ from read_d2.layout import class_key
 
 # Our checkpoints carry the config that made them, as YAML text under this key.
 CONFIG_KEY = "graphkd_config"
+VERSION_KEY, FORMAT_VERSION = "format_version", 1
 
 _CLASSIFIER = re.compile(r"(cls_score|proposal_generator\.classes)\.(weight|bias)$")
 
@@ -63,6 +64,8 @@ def read_checkpoint(path: str | Path, allow_pickle: bool = False) -> dict[str, A
         raise InputError(f"{path} is damaged, or holds more than tensors and numbers") from None
     if not isinstance(data, dict):
         raise InputError(f"{path} holds no dictionary of tensors")
+    if CONFIG_KEY in data and data.get(VERSION_KEY, 1) > FORMAT_VERSION:
+        raise InputError(f"{path} is a checkpoint of a newer release: upgrade graphkd-d2")
     return data if isinstance(data.get("model"), dict) else {"model": data}
 
 

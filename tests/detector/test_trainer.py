@@ -128,3 +128,11 @@ def test_a_run_of_another_detectron2_is_not_resumed_without_its_optimiser(pages,
     torch.save(state, tmp_path / "model_final.pth")
     with pytest.raises(InputError, match="another version of Detectron2"):
         train(cfg, resume=True)
+
+
+def test_a_checkpoint_of_a_newer_release_is_refused(pages, teacher_run, tmp_path):
+    state = torch.load(teacher_run / "model_best.pth")
+    state["format_version"] += 1
+    torch.save(state, tmp_path / "new.pth")
+    with pytest.raises(InputError, match="newer release"):
+        small_config(pages, tmp_path, {"MODEL.WEIGHTS": tmp_path / "new.pth"})
