@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphkd_d2.zoo import CONFIGS, find_model
-from read_d2.errors import InputError
+from read_d2.errors import InputError, install_advice
 
 if TYPE_CHECKING:
     from graphkd_d2.inference.detector import Detector
@@ -48,12 +48,16 @@ def label_map(model: str | Path) -> dict[int, str]:
 
 def register() -> None:
     """Add the components, config keys, datasets and ``lp://`` names. Safe to repeat."""
-    # Under DETECTRON2_ENV_MODULE this import registers, and must end before ours begins.
-    import detectron2  # noqa: F401
+    try:
+        # Under DETECTRON2_ENV_MODULE this import registers, and must end before ours begins.
+        import detectron2  # noqa: F401
 
-    from graphkd_d2 import plugin
+        from graphkd_d2 import plugin
 
-    plugin.register()
+        plugin.register()
+    except ModuleNotFoundError as error:
+        advice = f"{error}: {install_advice(error.name)}"
+        raise ModuleNotFoundError(advice, name=error.name) from error
 
 
 def setup_environment() -> None:

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 import graphkd_d2
 from graphkd_d2.inference.detector import Backend
 from graphkd_d2.zoo.folder import ONNX, ModelFolder
-from read_d2.errors import InputError
+from read_d2.errors import InputError, install_advice
 
 
 def default_threads() -> int:
@@ -40,8 +40,8 @@ def open_backend(folder: ModelFolder, name: str | None) -> Callable[[int], Backe
         raise InputError(f"unknown backend {name!r}: use 'onnx' or 'torch'")
     if not _has_torch():
         raise InputError(
-            f"{folder.path} needs the torch backend here, and so Detectron2: install it with "
-            '`conda install -c conda-forge detectron2`, then in the project pip install ".[train]"'
+            f"{folder.path} needs the torch backend here, and so Detectron2: "
+            + install_advice("detectron2")
         )
     graphkd_d2.register()
     from graphkd_d2.engine.torch_backend import TorchBackend

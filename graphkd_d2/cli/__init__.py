@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from graphkd_d2.cli import configs, convert, detect, export, fit, layouts
-from read_d2.errors import InputError
+from read_d2.errors import InputError, install_advice
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -28,9 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"graphkd: {error}", file=sys.stderr)
         return 1
     except ModuleNotFoundError as error:
-        remedy = 'in the project, pip install ".[train]"'
-        if error.name == "detectron2":
-            remedy = f"conda install -c conda-forge detectron2; then {remedy}"
+        remedy = install_advice(error.name)
         print(f"graphkd: this command needs {error.name}: {remedy}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -1,7 +1,6 @@
 """Unlabelled pages, given the teacher's boxes."""
 
 import hashlib
-import json
 import math
 import random
 import sys
@@ -12,21 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from detectron2.config import CfgNode
-from detectron2.data import DatasetCatalog
 from detectron2.utils import comm
-from PIL import Image
 from tqdm import tqdm
 
-from graphkd_d2.data.lookalikes import Lookalikes
-from graphkd_d2.data.mapper import EvaluationMapper
-from graphkd_d2.inference.boxes import Blocks, no_blocks
-from graphkd_d2.inference.detector import is_blank
+from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.inference.journal import Journal
 from graphkd_d2.inference.sources import Source, list_files, sources_of
-from graphkd_d2.inference.tidy import tidy
-from graphkd_d2.modeling.teacher import Teacher, has_teacher
 from read_d2.errors import InputError
 from read_d2.files import atomic_write
 from read_d2.formats.coco import write_coco
@@ -60,51 +51,6 @@ def unlabelled_sources(
     runs = [sources[start : start + _RUN] for start in range(0, len(sources), _RUN)]
     random.Random(0).shuffle(runs)
     return [source for run in runs for source in run]
-
-
-class Labeller:
-    """The teacher as a function from a page to the blocks that it is sure of.
-
-    A pile of scans often holds the test pages too, which must not be trained on: they get none.
-    """
-
-    def __init__(self, cfg: CfgNode) -> None:
-        """Its ``classes`` are ``GRAPHKD.CLASS_NAMES``, or the teacher's own if that is empty."""
-        if not has_teacher(cfg):
-            raise InputError("GRAPHKD.UNLABELLED.PAGES needs a teacher under GRAPHKD.TEACHER")
-        self.teacher = teacher = Teacher.from_config(cfg)
-        # Classes and a threshold that came with the weights are known once those are read.
-        teacher.read()
-        self.classes = list(cfg.GRAPHKD.CLASS_NAMES) or teacher.own_classes()
-        self.threshold = cfg.GRAPHKD.UNLABELLED.SCORE_THRESHOLD or teacher.score_threshold
-        teacher.cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = self.threshold
-        teacher.load(torch.device(cfg.MODEL.DEVICE), self.classes)
-        self.mapper, count = EvaluationMapper(teacher.cfg), len(self.classes)
-        tests = (record for name in cfg.DATASETS.TEST for record in DatasetCatalog.get(name))
-        self.test_pages = Lookalikes(record["file_name"] for record in tests)
-        index = self.classes.index
-        self.nested = [(index(outer), index(inner)) for outer, inner in cfg.GRAPHKD.NESTED_CLASSES]
-        if not cfg.GRAPHKD.CLASS_NAMES:  # no labels say which classes nest, so all may
-            self.nested = [(a, b) for a in range(count) for b in range(a)]
-
-    @property
-    def identity(self) -> str:
-        """All that shapes the blocks."""
-        teacher = self.teacher
-        facts = teacher.cfg.dump(), teacher.label_map, self.classes, self.nested, self.threshold
-        digest = hashlib.sha256(json.dumps(facts).encode())
-        digest.update(teacher.weights_file().read_bytes())
-        digest.update(self.test_pages.fingerprints.tobytes())
-        return digest.hexdigest()[:16]
-
-    def __call__(self, page: Image.Image) -> Blocks:
-        pixels = np.asarray(page)[:, :, :: 1 if self.mapper.image_format == "RGB" else -1]
-        if is_blank(pixels) or page in self.test_pages:
-            return no_blocks()
-        found = Blocks(*self.teacher.detect(self.mapper.model_input(pixels.copy())))
-        found = found.take(np.argsort(-found.scores, kind="stable"))
-        found = tidy(found.take(found.labels < len(self.classes)), 0, self.nested)
-        return found.take(found.scores > 0)
 
 
 def label_pages(

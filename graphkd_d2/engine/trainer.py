@@ -90,7 +90,7 @@ class Trainer(DefaultTrainer):
         """Score the averaged weights, and keep them if their first box AP is the best so far."""
         names = self.cfg.DATASETS.TEST
         with self.average.applied():
-            self.results = self._last_eval_results = self.test(self.cfg, self.checkpointer.model)
+            self.results = self.test(self.cfg, self.checkpointer.model)
             if names and comm.is_main_process():
                 first = self.results[names[0]] if len(names) > 1 else self.results
                 score = first.get("bbox", {}).get("AP", float("nan"))

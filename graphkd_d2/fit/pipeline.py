@@ -10,7 +10,8 @@ from detectron2.config import CfgNode
 
 import graphkd_d2
 from graphkd_d2.config_files import write_config
-from graphkd_d2.data.unlabelled import ANNOTATIONS, Labeller, NothingFound, label_pages
+from graphkd_d2.data.labeller import Labeller
+from graphkd_d2.data.unlabelled import ANNOTATIONS, NothingFound, label_pages
 from graphkd_d2.engine.export import export_run
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.fit import plan as planning

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from graphkd_d2 import zoo
 from graphkd_d2.config_files import read_config
+from graphkd_d2.modeling.classes import match_classes
 from graphkd_d2.modeling.first_stage import pooled_level, run_first_stage
 from graphkd_d2.modeling.pooler import pool_in_float32
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_classes
@@ -184,35 +185,3 @@ class Teacher:
             return architecture(self.cfg)
         except (AssertionError, InputError, KeyError) as error:
             raise InputError(f"{self.config}: {error}") from error
-
-
-def match_classes(names: Sequence[str], count: int, classes: Sequence[str]) -> list[list[int]]:
-    """For each of the data's classes and then the background, the teacher's outputs that mean it.
-
-    Args:
-        names: The teacher's ``count`` class names, in which "" stands for the background.
-    """
-    advice = (
-        f"Set GRAPHKD.TEACHER.LABEL_MAP to {count} names out of {list(classes)}, one for each "
-        "teacher class in turn, with '' for a class that counts as background."
-    )
-    if len(names) != count:
-        raise InputError(f"it has {count} classes and {len(names)} class names. {advice}")
-    index = {name.casefold(): i for i, name in enumerate(classes)}
-    index |= {name: i for i, name in enumerate([*classes, ""])}
-    columns: list[list[int]] = [[] for _ in range(len(classes) + 1)]
-    unknown = []
-    for output, name in enumerate([*map(str, names), ""]):
-        target = index.get(name, index.get(name.casefold()))
-        if target is None:
-            unknown.append(name)
-        else:
-            columns[target].append(output)
-    if unknown:
-        raise InputError(f"the data has no classes named {unknown}. {advice}")
-    if untaught := [name for name, group in zip(classes, columns, strict=False) if not group]:
-        raise InputError(
-            f"it has no classes named {untaught}. {advice} Or distil features alone, with "
-            "GRAPHKD.LOSS.LOGIT_WEIGHT 0.0 GRAPHKD.GRAPH.INDEXING False."
-        )
-    return columns

@@ -2,9 +2,7 @@
 
 import io
 import pickle
-import re
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +18,10 @@ from graphkd_d2.config_files import merged_config
 from graphkd_d2.zoo.folder import MANIFEST, WEIGHTS, ModelFolder
 from read_d2.errors import InputError
 from read_d2.files import atomic_write
-from read_d2.layout import class_key
 
 # Our checkpoints carry the config that made them, as YAML text under this key.
 CONFIG_KEY = "graphkd_config"
 VERSION_KEY, FORMAT_VERSION = "format_version", 1
-
-_CLASSIFIER = re.compile(r"(cls_score|proposal_generator\.classes)\.(weight|bias)$")
 
 # Other trainers leave numpy numbers in their checkpoints. These rebuild them, and nothing else.
 _REBUILDERS = [np.float64(0).__reduce__()[0], np.empty(0).__reduce__()[0]]
@@ -91,22 +86,6 @@ def stored_classes(path: str | Path, checkpoint: dict[str, Any]) -> list[str]:
         return list(ModelFolder.open(path.parent).classes)
     cfg = stored_config(checkpoint)
     return list(cfg.GRAPHKD.CLASS_NAMES) if cfg else []
-
-
-def carry_classes(
-    weights: dict[str, Any], old: Sequence[str], model: nn.Module, new: Sequence[str]
-) -> None:
-    """Reorder the classifiers' rows in ``weights`` by name; other classes keep ``model``'s rows."""
-    rows = {class_key(name): row for row, name in enumerate(old)}
-    rows |= {name: row for row, name in enumerate(old)}
-    for key, fresh in model.state_dict().items():
-        stored = weights.get(key)
-        if _CLASSIFIER.search(key) and stored is not None and stored.shape[1:] == fresh.shape[1:]:
-            weights[key] = carried = fresh.detach().cpu().clone()
-            carried[len(new) :] = stored[len(old) :]  # the background, in layers that have one
-            for row, name in enumerate(new):
-                if (source := rows.get(name, rows.get(class_key(name)))) is not None:
-                    carried[row] = stored[source]
 
 
 def load_whole(model: nn.Module, checkpoint: dict[str, Any], path: str | Path) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from PIL import Image, ImageFont
 
-from read_d2.errors import InputError
+from read_d2.errors import InputError, install_advice
 from read_d2.images import read_page
 from read_d2.render.settings import RenderSettings
 
@@ -97,7 +97,7 @@ class Materials:
 def _package(name: str) -> Path:
     spec = find_spec(name)
     if spec is None or spec.origin is None:
-        raise InputError(f'painting pages needs {name}: in the project, pip install ".[train]"')
+        raise InputError(f"painting pages needs {name}: {install_advice(name)}")
     return Path(spec.origin).parent
 
 

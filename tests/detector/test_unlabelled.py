@@ -13,6 +13,7 @@ from support import BLOCKS, CLASSES, GRAPH_LOSSES, metrics, small_config, train
 import graphkd_d2
 from graphkd_d2.config_files import read_config
 from graphkd_d2.data import unlabelled
+from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.data.loaders import build_train_loader
 from graphkd_d2.engine.export import export_run
 from graphkd_d2.inference.boxes import overlaps
@@ -95,7 +96,7 @@ def test_labelling_stops_when_its_time_is_up(pile, tmp_path):
     for number in range(12):
         shutil.copy(pile / "scan.jpg", pile / f"many/{number}.jpg")
     sources = unlabelled.unlabelled_sources([pile / "many"], [], tmp_path / "run")
-    file = unlabelled.label_pages(unlabelled.Labeller(cfg), sources, tmp_path, seconds=0)
+    file = unlabelled.label_pages(Labeller(cfg), sources, tmp_path, seconds=0)
     assert len(read_coco(file).pages) == 8
 
 
