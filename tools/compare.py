@@ -38,6 +38,14 @@ _COMMENTARIES = " ".join(
 _MASK_TEACHER = ROOT / "output/compare/masks/teacher"
 _TEACHER_FILES = {"CONFIG": "config.yaml", "WEIGHTS": "model_best.pth"}
 _MASK_STUDENT = f"{_COMMENTARIES} MODEL.MASK_ON True SOLVER.MAX_ITER 400"
+
+
+def _again(arm: str) -> str:
+    """The same schedule once more, from where an arm ended, and on other pages."""
+    weights = ROOT / "output/compare/synthetic" / arm / "model_final.pth"
+    return f"MODEL.WEIGHTS {shlex.quote(str(weights))} SEED 2"
+
+
 # For each study: its config, and each arm's changes to it. A "teacher" has a config of its own.
 STUDIES = {
     "distillation": (
@@ -56,6 +64,9 @@ STUDIES = {
             "augmented": _REAL,
             "columns": "GRAPHKD.SYNTHETIC.MODEL columns GRAPHKD.SYNTHETIC.WITH_CLASSES []",
             "read": "",
+            "read_throughout": "GRAPHKD.SYNTHETIC.UNTIL 1.0",
+            "augmented_twice": f"{_REAL} {_again('augmented')}",
+            "read_twice": _again("read"),
         },
     ),
     "masks": (

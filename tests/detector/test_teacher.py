@@ -13,7 +13,8 @@ from support import CLASSES, GRAPH_LOSSES, small_config, step
 
 from graphkd_d2.config_files import merged_config
 from graphkd_d2.engine.trainer import Trainer
-from graphkd_d2.modeling.teacher import Teacher, match_classes
+from graphkd_d2.modeling.classes import match_classes
+from graphkd_d2.modeling.teacher import Teacher
 from graphkd_d2.modeling.weights import read_checkpoint, stored_config
 from read_d2.errors import InputError
 
