@@ -90,6 +90,7 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.SYNTHETIC.SIZE = RenderSettings.size
     node.SYNTHETIC.REGION_SHARE = RenderSettings.region_share
     node.SYNTHETIC.SCAN_SHARE = RenderSettings.scan_share
+    node.SYNTHETIC.ORNATE_SHARE = RenderSettings.ornate_share
     node.SYNTHETIC.FONTS = ""
     node.SYNTHETIC.TEXTS = ""
     node.SYNTHETIC.PHOTOS = ""

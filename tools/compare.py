@@ -31,6 +31,10 @@ SHORT = ROOT / "configs/quick_schedules/doclaynet_short.yaml"
 STOCK_SCRIPT = Path(detectron2.__file__).parent.parent / "tools/train_net.py"
 _REAL = "GRAPHKD.SYNTHETIC.RATIO 0.0"
 _PLAIN = "GRAPHKD.INPUT.SCALE_JITTER 1.0 GRAPHKD.INPUT.STRETCH_JITTER 1.0"
+_HARDER = (
+    "GRAPHKD.SYNTHETIC.ORNATE_SHARE 0.7 GRAPHKD.SYNTHETIC.WITH_CLASSES \"[('Title', 0.15), "
+    "('Footnote', 0.15), ('Picture', 0.15), ('Table', 0.15), ('Formula', 0.1), ('Caption', 0.1)]\""
+)
 _COMMENTARIES = " ".join(
     f"DATASETS.{key} {shlex.quote(str([str(datasets_root() / 'commentaries' / file)]))}"
     for key, file in (("TRAIN", "train.json"), ("TEST", "dev.json"))
@@ -66,7 +70,7 @@ STUDIES = {
             "read": "",
             "read_throughout": "GRAPHKD.SYNTHETIC.UNTIL 1.0",
             "augmented_twice": f"{_REAL} {_again('augmented')}",
-            "read_twice": _again("read"),
+            "read_twice": f"{_HARDER} {_again('read')}",
         },
     ),
     "masks": (

@@ -15,7 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", metavar="S", type=int, default=0)
     add("--size", metavar="PIXELS", type=int, default=RenderSettings.size, help="the long side")
     add("--regions", metavar="ANNOTATIONS", type=Path, help="training pages to cut regions from")
-    for name, pages in (("region", "are made of those regions"), ("scan", "look scanned")):
+    for name, pages in (
+        ("region", "are made of those regions"),
+        ("scan", "look scanned"),
+        ("ornate", "have ornaments and irregular type"),
+    ):
         default = getattr(RenderSettings, f"{name}_share")
         text = f"the share of pages that {pages} (default: {default})"
         add(f"--{name}-share", metavar="SHARE", type=float, default=default, help=text)
@@ -38,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     from read_d2.synthetic import SyntheticPages
 
     shares, folders = (args.region_share, args.scan_share), (args.fonts, args.texts, args.photos)
-    settings = RenderSettings(args.size, *shares, *folders, painters=dict(args.painter))
+    settings = RenderSettings(args.size, *shares, *folders, dict(args.painter), args.ornate_share)
     real = RealPages.read(args.regions) if args.regions else None
     pages = SyntheticPages(args.model, settings, real)
     write_folder(pages, args.out, args.count, args.seed, args.workers)

@@ -112,6 +112,7 @@ def _settings(node: CfgNode) -> RenderSettings:
         texts,
         photos,
         _pairs(node, "PAINTERS"),
+        node.ORNATE_SHARE,
     )
 
 

@@ -33,7 +33,7 @@ def paint_formula(brush: Brush) -> None:
         font = face(style.body.regular, style.size)
         number = font.word(f"({rng.randint(1, 40)})")
         brush.put(number, right - number.width, (brush.height - font.height) / 2)
-        right = int(right * rng.uniform(0.55, 0.9))
+        right = int(right * rng.uniform(0.3 if style.ornate else 0.55, 0.9))
     for row in range(rows):
         x, axis = 0 if row == 0 else rng.uniform(0, 3) * style.size, (row + 0.5) * pitch
         for place in range(40):

@@ -19,7 +19,8 @@ _CHARTS, _CHART_AREA = 24, 380 * 280
 
 def paint_picture(brush: Brush) -> None:
     if min(brush.width, brush.height) < 5 * brush.style.size:
-        brush.rng.choice([_logo, _logo, _photograph])(brush)
+        small = [_logo, _wordmark, _wordmark] if brush.style.ornate else [_logo, _logo]
+        brush.rng.choice([*small, _photograph])(brush)
     else:
         brush.rng.choice([_charts, _charts, _diagram, _photograph])(brush)
 
@@ -46,6 +47,24 @@ def _logo(brush: Brush) -> None:
         font = face(brush.style.heading_font, side * 0.4)
         span, y = (side * 1.15, brush.width), (brush.height - font.height) / 2
         brush.line(font, brush.words(font, "upper"), span, y, ink=brush.style.accent)
+
+
+def _wordmark(brush: Brush) -> None:
+    """An emblem of overlapping shapes, heavy capitals, and a line of small type under them."""
+    rng, side = brush.rng, min(brush.width, brush.height) - 1
+    inks = [
+        colour(rng.random(), rng.choice([0, 0.9, 0.9]), rng.uniform(0.2, 0.9)) for _ in range(3)
+    ]
+    brush.pen.rounded_rectangle((0, 0, side, side), rng.choice([0, side / 2]), inks[0])
+    for _ in range(rng.randint(1, 5)):
+        (x0, x1), (y0, y1) = (sorted(rng.uniform(0, side) for _ in range(2)) for _ in range(2))
+        ink = rng.choice([*inks, brush.style.paper])
+        brush.pen.pieslice((x0, y0, x1, y1), rng.randrange(180), rng.randrange(180, 500), ink)
+    if brush.width > 2 * side:
+        span, family = (side * 1.1, brush.width), rng.choice(brush.materials.families)
+        large, small = face(family.bold, side * 0.7), face(family.regular, side * 0.2)
+        brush.line(large, brush.words(large, "upper"), span, 0, ink=inks[1])
+        brush.line(small, brush.words(small, "upper"), span, side - small.height, ink=inks[0])
 
 
 def _diagram(brush: Brush) -> None:

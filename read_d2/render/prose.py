@@ -1,6 +1,7 @@
 """Painters of the regions that are made of words."""
 
-from itertools import chain
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from PIL import Image
@@ -16,7 +17,10 @@ def paint_text(brush: Brush) -> None:
     if len(rows) > 1 and rng.random() < 0.1:  # a run-in phrase
         other = face(rng.choice(style.body[1:]), font.size)
         lead = [word for word, _ in zip(brush.words(other), range(rng.randint(1, 3)), strict=False)]
-    _paragraph(brush, font, rows, lead, first=style.indent if len(rows) > 1 else 0)
+    if style.ornate and len(rows) < 3 and rng.random() < 0.12:
+        _paragraph(brush, face(style.body.italic, font.size), rows, align="centre")
+    else:
+        _paragraph(brush, font, rows, lead, first=style.indent if len(rows) > 1 else 0)
 
 
 def paint_list_item(brush: Brush) -> None:
@@ -47,7 +51,9 @@ def paint_caption(brush: Brush) -> None:
 
 def paint_footnote(brush: Brush) -> None:
     style, rng = brush.style, brush.rng
-    font, rows = brush.rows(style.body.regular, style.size * 0.84, 1.2)
+    font, rows = brush.rows(
+        style.body.regular, style.size * (rng.uniform(0.7, 0.9) if style.ornate else 0.84), 1.2
+    )
     mark = face(style.body.regular, font.size * 0.7).word(str(rng.randint(1, 30)))
     start = brush.put(mark, 0, 0) + rng.choice([1, 3, font.size])
     _paragraph(brush, font, rows, first=start, rest=start if start > 1.2 * font.size else 0)
@@ -67,7 +73,10 @@ def paint_heading(brush: Brush) -> None:
 
 def paint_title(brush: Brush) -> None:
     style, rng = brush.style, brush.rng
-    font, rows = _display_rows(brush, style.body.bold, style.size * rng.uniform(2.2, 4.5))
+    file = style.body.regular if style.ornate and rng.random() < 0.3 else style.body.bold
+    font, rows = _display_rows(
+        brush, file, style.size * (2.4 if style.ornate else rng.uniform(2.2, 4.5))
+    )
     case, align = rng.choice(["title", "title", "upper"]), rng.choice(["centre", "centre", "left"])
     _paragraph(brush, font, rows, case=case, ink=style.heading_ink, align=align)
 
@@ -95,6 +104,18 @@ def _display_rows(brush: Brush, file: Path, largest: float) -> tuple[Face, list[
     return brush.rows(file, min(brush.height / (lines * 1.2 - 0.12), largest), 1.2)
 
 
+def _emphasised(brush: Brush, words: Iterator[Image.Image], size: int) -> Iterator[Image.Image]:
+    """Running text with phrases in italic, bold or capitals, and with figures."""
+    rng, family = brush.rng, brush.style.body
+    while True:
+        yield from islice(words, rng.randint(4, 25))
+        font = face(rng.choice(family), size)
+        if rng.random() < 0.3:
+            yield font.word(rng.choice(["(12)", "[3]", "2019,", "x = 1", "$4.7", "15%"]))
+        else:
+            yield from islice(brush.words(font, rng.choice(["plain", "upper"])), rng.randint(1, 4))
+
+
 def _paragraph(
     brush: Brush,
     font: Face,
@@ -108,7 +129,9 @@ def _paragraph(
     align: str | None = None,
 ) -> None:
     """Set lines indented by ``first`` and then ``rest``. The last of several stops short."""
-    words = chain(lead or [], brush.words(font, case))
+    words: Iterator[Image.Image] = chain(lead or [], brush.words(font, case))
+    if brush.style.ornate and case == "plain" and brush.rng.random() < 0.4:
+        words = _emphasised(brush, words, font.size)
     align = align or (brush.style.align if brush.width > 14 * font.size else "left")
     for index, y in enumerate(rows):
         left, right = min(rest if index else first, brush.width / 2), float(brush.width)

@@ -9,7 +9,9 @@ from PIL import Image, ImageDraw
 
 from read_d2.errors import InputError
 from read_d2.layout import Layout
+from read_d2.render.front_matter import add_front_matter
 from read_d2.render.materials import Materials
+from read_d2.render.ornaments import add_ornaments
 from read_d2.render.painters import KINDS, kinds_of
 from read_d2.render.regions import Patch, RealPages, RegionBank
 from read_d2.render.scan import scan
@@ -51,14 +53,18 @@ class Renderer:
         size = max(round(layout.width * scale), 1), max(round(layout.height * scale), 1)
         boxes = (layout.boxes * scale).round().clip(0, size * 2).astype(int)
         style = Style.draw(rng, self.materials, self._type_size(boxes, layout.labels, rng))
+        labels = layout.labels
+        if Random(f"{seed} ornate").random() < self.settings.ornate_share:
+            style = style.made_ornate(rng)
+            boxes, labels = add_front_matter((boxes, labels), self.kinds, size, style.size, rng)
         page = Image.new("RGB", size, style.paper)
         from_real = rng.random() < self.settings.region_share
-        self._draw_rules(page, boxes, layout.labels, style, rng)
+        self._draw_rules(page, boxes, labels, style, rng)
 
         painted = {}
         # Large boxes first, so that a box inside another stays visible.
         for index in np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable"):
-            outline = self._paint(page, boxes[index], layout.labels[index], style, rng, from_real)
+            outline = self._paint(page, boxes[index], labels[index], style, rng, from_real)
             if outline is not None:
                 painted[index] = outline.clip(0, size)
         for index in set(range(len(boxes))) - set(painted):
@@ -70,13 +76,15 @@ class Renderer:
             if held:
                 painted[index] = box[[[0, 1], [2, 1], [2, 3], [0, 3]]].astype(float)
         outlines = [painted[index] for index in sorted(painted)]
+        labels = labels[sorted(painted)]
+        if style.ornate:
+            kinds = [self.kinds[label] for label in labels]
+            page = add_ornaments(page, _bounds(outlines), kinds, style, rng)
         if rng.random() < self.settings.scan_share:
             page, outlines = scan(page, outlines, rng)
         return page, Layout(
-            np.reshape(
-                [[*points.min(axis=0), *points.max(axis=0)] for points in outlines], (-1, 4)
-            ),
-            layout.labels[sorted(painted)],
+            _bounds(outlines),
+            labels,
             *size,
             segmentations=tuple([points.round(2).ravel().tolist()] for points in outlines),
         )
@@ -92,7 +100,8 @@ class Renderer:
         patch, margin = None, 0
         if self.bank and (real or not kind):
             patch = self.bank.fit(label, width, height, style.paper, rng, strict=bool(kind))
-        if patch is None and kind:
+        drawn = patch is None
+        if drawn and kind:
             tile = Image.new("RGB", (width, height), style.paper)
             brush = Brush(tile, style, self.materials, rng)
             KINDS[kind][0](brush)
@@ -105,6 +114,12 @@ class Renderer:
         page.paste(patch.image, (left, top))
         x, y = patch.image.size
         corners = np.array([(0, -margin), (x, -margin), (x, y + margin), (0, y + margin)], float)
+        if style.ornate and drawn:  # real labels leave a pixel or two of paper
+            top_gap, right_gap, bottom_gap = (rng.expovariate(14 / style.size) for _ in range(3))
+            gaps = np.minimum([top_gap, right_gap, bottom_gap / 2], style.size / 4)
+            corners[:2, 1] -= gaps[0]
+            corners[1:3, 0] += gaps[1]
+            corners[2:, 1] += gaps[2]
         return (corners if patch.outline is None else patch.outline) + np.array([left, top])
 
     def _type_size(self, boxes: NDArray, labels: NDArray, rng: Random) -> int:
@@ -132,3 +147,7 @@ class Renderer:
         for left, right, y in lines[:3]:
             if not ((boxes[:, 1] - 2 <= y) & (y <= boxes[:, 3] + 2)).any():
                 pen.line((left, y, right, y), style.heading_ink)
+
+
+def _bounds(outlines: list[NDArray[np.float64]]) -> NDArray[np.float64]:
+    return np.reshape([[*points.min(axis=0), *points.max(axis=0)] for points in outlines], (-1, 4))

@@ -19,6 +19,7 @@ class RenderSettings:
         scan_share: The share of pages that look scanned.
         fonts, texts, photos: Folders to use in place of the built-in material.
         painters: For a class name, the kind of region to draw, where the name does not say.
+        ornate_share: The share of pages with irregular type, ornaments, logos and looser labels.
     """
 
     size: int = 1025
@@ -28,11 +29,12 @@ class RenderSettings:
     texts: Path | None = None
     photos: Path | None = None
     painters: Mapping[str, str] = field(default_factory=dict)
+    ornate_share: float = 0.0
 
     def __post_init__(self) -> None:
         low, high = SIZE_RANGE
         if not low <= self.size <= high:
             raise InputError(f"the page size must be from {low} to {high}, not {self.size}")
-        for name in ("region_share", "scan_share"):
+        for name in ("region_share", "scan_share", "ornate_share"):
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"{name} must be from 0 to 1, not {getattr(self, name)}")

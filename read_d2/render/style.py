@@ -1,7 +1,7 @@
 """The look that all regions of one page share."""
 
 import colorsys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
@@ -31,6 +31,7 @@ class Style:
     table_rules: str
     table_fill: str
     padding: int
+    ornate: bool = False
 
     @classmethod
     def draw(cls, rng: Random, materials: Materials, size: int) -> "Style":
@@ -64,6 +65,17 @@ class Style:
             table_rules=rng.choice(["grid", "grid", "rows", "few", "few", "none"]),
             table_fill=rng.choice(["none", "none", "none", "head", "stripes", "column"]),
             padding=rng.choice([0, 0, 1]),
+        )
+
+    def made_ornate(self, rng: Random) -> "Style":
+        """With the less usual choices: wide leading, quiet headings and other list marks."""
+        marks = ["{n}.{n}.", "({n})", "{a}.", "o", "-", "*"]
+        return replace(
+            self,
+            ornate=True,
+            leading=rng.uniform(1.7, 2.1) if rng.random() < 0.12 else self.leading,
+            heading_font=self.body.italic if rng.random() < 0.12 else self.heading_font,
+            bullet=rng.choice(marks) if rng.random() < 0.35 else self.bullet,
         )
 
     def tint(self, strength: float) -> Colour:

@@ -139,3 +139,32 @@ def test_the_users_own_fonts_words_and_photographs(tmp_path):
         Renderer(["text"], own)
     with pytest.raises(InputError, match=r"no \.txt files"):
         Renderer(["text"], RenderSettings(texts=tmp_path / "absent"))
+
+
+ORNATE = Renderer(list(KINDS), RenderSettings(size=800, scan_share=0, ornate_share=1))
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    rows=st.lists(st.tuples(st.integers(0, len(KINDS) - 1), st.integers(1, 110)), max_size=6),
+    width=st.integers(1, 600),
+    seed=st.integers(0, 999),
+)
+def test_ornate_pages_keep_their_labels_on_the_page_and_on_ink(rows, width, seed):
+    boxes = [[0, 125 * n, width, 125 * n + height] for n, (_, height) in enumerate(rows)]
+    labels = np.array([label for label, _ in rows], np.int64)
+    image, painted = ORNATE.render(Layout(np.reshape(boxes, (-1, 4)), labels, 600, 800), seed)
+    assert (painted.boxes >= 0).all() and (painted.boxes[:, 2:] <= image.size).all()
+    for box in painted.boxes.round().astype(int):
+        if (box[2:] - box[:2]).min() > 12:
+            assert np.ptp(np.asarray(image.crop(box.tolist()).convert("L"))) > 8
+
+
+def test_an_ornate_title_is_larger_than_the_text_and_above_it():
+    kinds, title = list(KINDS), list(KINDS).index("title")
+    boxes = np.array([[50, 500, 550, 511], [50, 600, 550, 611]], float)
+    layout = Layout(boxes, np.array([title, kinds.index("text")]), 600, 800)
+    for seed in range(10):
+        painted = ORNATE.render(layout, seed)[1]
+        ((_, top, _, bottom),) = painted.boxes[painted.labels == title]
+        assert top < 200 and bottom - top > 12
