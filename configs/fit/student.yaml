@@ -8,3 +8,4 @@ GRAPHKD:
   SYNTHETIC:
     # The painters know Latin type and modern pages; the user's own regions suit any script.
     REGION_SHARE: 1.0
+    UNTIL: 0.75

@@ -1,5 +1,6 @@
 """The trainer of teachers, baselines and students."""
 
+import logging
 import zlib
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,7 @@ class Trainer(DefaultTrainer):
     def train(self) -> None:
         """Detectron2's loop, except that the clock may move ``max_iter``."""
         self.iter = self.start_iter
+        logging.getLogger("detectron2").info("Starting training from iteration %d", self.iter)
         with EventStorage(self.start_iter) as self.storage:
             self.before_train()
             while self.iter < self.max_iter:

@@ -105,8 +105,8 @@ class _Fit:
     def _plan(self) -> planning.Plan:
         cfg = self._completed()
         step = training.measure_step(cfg, self.progress.budget / 50)
-        # Generated layouts have no box inside another.
-        pages, paintable = len(self.inputs.val.pages), not cfg.GRAPHKD.NESTED_CLASSES
+        pages = len(self.inputs.train.pages), len(self.inputs.val.pages)
+        paintable = not cfg.GRAPHKD.NESTED_CLASSES  # generated layouts have no box inside another
         return planning.make_plan(self.request, self.progress.left, step, pages, paintable)
 
     def _train_generator(self) -> None:

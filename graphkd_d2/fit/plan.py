@@ -9,8 +9,9 @@ from read_d2.layout import Collection
 
 ZOO_SIZE = 700
 """The long side at which the zoo's student sees a page."""
-# The least budgets at which a stage repays its time, in steps of the student alone.
-SYNTHETIC_FROM, DISTIL_FROM = 3000, 20_000
+# The least budgets for a stage, in steps of the student alone. Painted pages add nothing until the
+# real ones are used up, so they also wait for so many steps for each training page.
+SYNTHETIC_FROM, SYNTHETIC_STEPS_A_PAGE, DISTIL_FROM = 2000, 15, 20_000
 # Shares of the time that is left when the stage begins.
 COPYING_SHARE, GENERATOR_SHARE, TEACHER_SHARE, LABELLING_SHARE = 0.08, 0.06, 0.4, 0.1
 _CPU_STEP = 0.2  # export and scoring run on the CPU, however fast a GPU trains
@@ -32,17 +33,18 @@ class Plan:
 
 
 def make_plan(
-    request: Request, seconds: float, step_seconds: float, val_pages: int, paintable: bool
+    request: Request, seconds: float, step_seconds: float, pages: tuple[int, int], paintable: bool
 ) -> Plan:
     """The stages that ``seconds`` afford, unless the request says otherwise.
 
     Args:
+        pages: How many there are for training and for validation.
         paintable: Whether painted pages can look like the user's.
     """
-    steps = seconds / step_seconds
+    steps, (train_pages, val_pages) = seconds / step_seconds, pages
     synthetic = request.synthetic
     if synthetic is None:
-        synthetic = steps >= SYNTHETIC_FROM and paintable
+        synthetic = paintable and steps >= max(SYNTHETIC_FROM, SYNTHETIC_STEPS_A_PAGE * train_pages)
     distil = request.distil
     if distil is None:
         distil = steps >= DISTIL_FROM or bool(request.unlabelled)

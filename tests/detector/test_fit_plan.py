@@ -63,13 +63,14 @@ def test_thin_blocks_get_larger_pages(height, side, size):
 
 
 def test_stages_follow_the_budget_unless_they_are_asked_for():
-    def stages(steps, paintable=True, **asked):
+    def stages(steps, paintable=True, pages=50, **asked):
         made = plan.make_plan(
-            Request(Path("a"), Path("b"), **asked), steps / 4, 0.25, 10, paintable
+            Request(Path("a"), Path("b"), **asked), steps / 4, 0.25, (pages, 10), paintable
         )
         return made.synthetic, made.distil
 
     assert stages(100) == (False, False)
+    assert (stages(5000), stages(5000, pages=600)) == ((True, False), (False, False))
     assert stages(10**6) == (True, True)
     assert stages(10**6, paintable=False) == (False, True)
     assert stages(100, synthetic=True, unlabelled=(Path("c"),)) == (True, True)
