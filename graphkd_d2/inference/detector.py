@@ -13,7 +13,7 @@ from graphkd_d2.inference.boxes import Blocks, no_blocks
 from graphkd_d2.inference.order import class_ranks, reading_order
 from graphkd_d2.inference.sizes import input_size, resized
 from graphkd_d2.inference.sources import list_files, single_page, sources_of
-from graphkd_d2.inference.tidy import select, tidy
+from graphkd_d2.inference.tidy import CONFIDENT, select, tidy
 from graphkd_d2.zoo.folder import Settings, checked_threshold
 from read_d2.errors import InputError
 from read_d2.images import visible
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 Backend = Callable[[NDArray[np.uint8]], tuple[NDArray, NDArray]]
 Page = str | Path | Image.Image | np.ndarray
 _BLANK_CONTRAST = 16
-_TIDY_FROM = 0.35  # tidying blocks that score less than this begins to cost AP
 
 
 class Detector:
@@ -83,7 +82,7 @@ class Detector:
         found = found._replace(boxes=(found.boxes * scale).clip(0, page.size * 2))
         if not self.tidy:
             return found
-        found = tidy(found, min(settings.score_threshold, _TIDY_FROM), self._nested)
+        found = tidy(found, min(settings.score_threshold, CONFIDENT), self._nested)
         found = found.take(found.scores > self.score_threshold)
         return found.take(reading_order(found, self._ranks))
 

@@ -9,6 +9,8 @@ from graphkd_d2.inference.boxes import Blocks, areas, intersections, overlaps, s
 
 INSIDE = 0.8
 """A block with this share of its area in another lies inside it."""
+CONFIDENT = 0.35
+"""Tidying blocks that score less than this begins to cost AP."""
 _DUPLICATE = 0.6
 _MAX_CANDIDATES = 3000
 
@@ -45,5 +47,7 @@ def tidy(blocks: Blocks, confident: float, nested: Sequence[tuple[int, int]]) ->
         allowed |= (labels[:, None] == outer) & (labels == inner)
     conflicts = (inside | (overlaps(boxes, boxes) > _DUPLICATE)) & ~(allowed | allowed.T)
     ranked = blocks.scores.copy()
-    ranked[: len(scores)] *= np.where(survivors(conflicts | conflicts.T), 1, confident)
+    # No lower than need be: a model with a low threshold is often right at its second guess.
+    demoted = np.minimum(scores * CONFIDENT, confident * 0.9999)
+    ranked[: len(scores)] = np.where(survivors(conflicts | conflicts.T), scores, demoted)
     return blocks._replace(scores=ranked)

@@ -35,8 +35,9 @@ def test_duplicates_and_swallowed_blocks_fall_below_the_threshold():
     boxes = [[0, 0, 100, 100], [2, 0, 100, 104], [10, 10, 30, 20], [0, 98, 100, 150], [5, 5, 9, 9]]
     scores, labels = np.array([0.9, 0.8, 0.7, 0.6, 0.2]), np.array([0, 1, 2, 0, 1])
     blocks = Blocks(np.array(boxes, float), scores, labels)
-    assert tidy(blocks, 0.5, []).scores.tolist() == pytest.approx([0.9, 0.4, 0.35, 0.6, 0.2])
-    assert tidy(blocks, 0.5, [(0, 2)]).scores.tolist() == pytest.approx([0.9, 0.4, 0.7, 0.6, 0.2])
+    assert tidy(blocks, 0.5, []).scores.tolist() == pytest.approx([0.9, 0.28, 0.245, 0.6, 0.2])
+    assert tidy(blocks, 0.5, [(0, 2)]).scores.tolist() == pytest.approx([0.9, 0.28, 0.7, 0.6, 0.2])
+    assert 0.099 < tidy(blocks, 0.1, []).scores[1] < 0.1
 
 
 # Each page's blocks in the order in which they are read, with their labels.
