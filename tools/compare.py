@@ -31,14 +31,14 @@ SHORT = ROOT / "configs/quick_schedules/doclaynet_short.yaml"
 STOCK_SCRIPT = Path(detectron2.__file__).parent.parent / "tools/train_net.py"
 _REAL = "GRAPHKD.SYNTHETIC.RATIO 0.0"
 _PLAIN = "GRAPHKD.INPUT.SCALE_JITTER 1.0 GRAPHKD.INPUT.STRETCH_JITTER 1.0"
-_HARDER = (
-    "GRAPHKD.SYNTHETIC.ORNATE_SHARE 0.7 GRAPHKD.SYNTHETIC.WITH_CLASSES \"[('Title', 0.15), "
-    "('Footnote', 0.15), ('Picture', 0.15), ('Table', 0.15), ('Formula', 0.1), ('Caption', 0.1)]\""
-)
 _COMMENTARIES = " ".join(
     f"DATASETS.{key} {shlex.quote(str([str(datasets_root() / 'commentaries' / file)]))}"
     for key, file in (("TRAIN", "train.json"), ("TEST", "dev.json"))
 )
+_OWN_CONFIGS = {
+    "read_twice": ROOT / "configs/baselines/doclaynet_tiny_ornate.yaml",
+    "teacher": ROOT / "configs/fit/teacher.yaml",
+}
 _MASK_TEACHER = ROOT / "output/compare/masks/teacher"
 _TEACHER_FILES = {"CONFIG": "config.yaml", "WEIGHTS": "model_best.pth"}
 _MASK_STUDENT = f"{_COMMENTARIES} MODEL.MASK_ON True SOLVER.MAX_ITER 400"
@@ -50,7 +50,7 @@ def _again(arm: str) -> str:
     return f"MODEL.WEIGHTS {shlex.quote(str(weights))} SEED 2"
 
 
-# For each study: its config, and each arm's changes to it. A "teacher" has a config of its own.
+# For each study: its config, and each arm's changes to it.
 STUDIES = {
     "distillation": (
         SHORT,
@@ -70,7 +70,7 @@ STUDIES = {
             "read": "",
             "read_throughout": "GRAPHKD.SYNTHETIC.UNTIL 1.0",
             "augmented_twice": f"{_REAL} {_again('augmented')}",
-            "read_twice": f"{_HARDER} {_again('read')}",
+            "read_twice": _again("read"),
         },
     ),
     "masks": (
@@ -91,7 +91,7 @@ STUDIES = {
 def train(study: str, arm: str) -> dict[str, Any]:
     """Finish an arm's run, and return the last logged value of each figure that is reported."""
     config, arms = STUDIES[study]
-    config = config.with_stem(arm) if arm == "teacher" else config
+    config = _OWN_CONFIGS.get(arm, config)
     folder, stock = ROOT / "output/compare" / study / arm, arm == "stock_script"
     done = folder / "finished"
     if not done.exists():

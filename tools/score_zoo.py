@@ -2,7 +2,6 @@
 """Score a zoo model through each of its interfaces, into results/<name>.json."""
 
 import argparse
-import json
 import statistics
 from pathlib import Path
 from typing import Any
@@ -13,24 +12,27 @@ from reporting import ROOT, write_result
 import graphkd_d2
 from graphkd_d2.config_files import read_config
 from graphkd_d2.engine.scoring import score_detector, through_layoutparser
+from graphkd_d2.fit.results import curve
 from graphkd_d2.zoo.folder import ONNX
 
 DATASET, LOW = "doclaynet_sample_dev", 0.01
 
 
-def training(name: str, config: str) -> dict[str, Any]:
-    """How the model was made, from its config and its run's log."""
-    cfg, folder = read_config(config), graphkd_d2.find_model(name)
-    lines = Path(cfg.OUTPUT_DIR, "metrics.json").read_text().splitlines()
-    seconds = statistics.mean(row["time"] for row in map(json.loads, lines) if "time" in row)
+def training(name: str, configs: list[str]) -> dict[str, Any]:
+    """How the model was made, from its configs and their runs' logs."""
+    folder, steps, seconds = graphkd_d2.find_model(name), 0, 0.0
+    for cfg in map(read_config, configs):
+        times = curve(Path(cfg.OUTPUT_DIR), "time")
+        steps += cfg.SOLVER.MAX_ITER
+        seconds += cfg.SOLVER.MAX_ITER * statistics.median(times.values())
     onnx = "--no-onnx"
     if ONNX in folder.checksums:
         onnx = "--int8" if b"QuantizeLinear" in folder.verified(ONNX).read_bytes() else ""
     return {
-        "config": config,
+        "configs": configs,
         "folder": cfg.OUTPUT_DIR,
-        "steps": cfg.SOLVER.MAX_ITER,
-        "minutes": seconds * cfg.SOLVER.MAX_ITER / 60,
+        "steps": steps,
+        "minutes": seconds / 60,
         "export": f"--score-threshold {folder.settings.score_threshold} {onnx}",
     }
 
@@ -57,8 +59,10 @@ def score(name: str) -> dict[str, Any]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name")
-    parser.add_argument("config", help="the config that trained it, whose run is still there")
+    parser.add_argument(
+        "configs", nargs="+", help="those that trained it in turn; their runs are still there"
+    )
     args = parser.parse_args()
     graphkd_d2.register()
-    figures = {"training": training(args.name, args.config), **score(args.name)}
+    figures = {"training": training(args.name, args.configs), **score(args.name)}
     write_result(ROOT / f"results/{args.name}.json", figures)

@@ -30,8 +30,10 @@ ones**.
 {models}
 
 Both are built on timm's MobileNetV4-small with its ImageNet weights. The teacher has wider heads, a
-third stage and larger pages. The student starts from the teacher's MobileNet, and two in five of
-its pages are [painted ones](docs/synthetic.md). Its ONNX file has int8 convolutions.
+third stage and larger pages. The tiny model trained for longer, with
+[painted pages](docs/synthetic.md) and **without a teacher**, and is the more accurate of the two:
+the teacher serves as a start for fine-tuning and for trying distillation. The tiny model's ONNX
+file has int8 convolutions.
 
 ## Speed and accuracy
 
@@ -92,7 +94,7 @@ def model_column(name: str, scores: dict[str, Any]) -> dict[str, str]:
     plain, default = scores["layoutparser"]["bbox"], scores["default_threshold"]
     sizes = (f"{(folder.path / file).stat().st_size / 1e6:.1f}" for file in folder.checksums)
     return {
-        "Config": f"[{run['config'].removeprefix('configs/')}]({run['config']})",
+        "Config": ", then ".join(f"[{c.removeprefix('configs/')}]({c})" for c in run["configs"]),
         "AP / AP50, `Detectron2LayoutModel`": f"{plain['AP']:.1f} / {plain['AP50']:.1f}",
         "Default threshold": f"{folder.settings.score_threshold}",
         "F1 at IoU 0.5, at that threshold": f"{default['f1']['given']:.1f}",
@@ -144,9 +146,9 @@ def page() -> str:
     by_class = [*(s["layoutparser"]["bbox"] for s in scores.values()), speed["YOLOv8n"]["bbox"]]
     classes = graphkd_d2.label_map(TINY).values()
     recipes = [
-        f"python tools/train_net.py --config-file {run['config']}\n"
-        f"graphkd export {run['folder']} --out graphkd_d2/zoo/models/{name} {run['export']}\n"
-        f"python tools/score_zoo.py {name} {run['config']}"
+        "".join(f"python tools/train_net.py --config-file {config}\n" for config in run["configs"])
+        + f"graphkd export {run['folder']} --out graphkd_d2/zoo/models/{name} {run['export']}\n"
+        f"python tools/score_zoo.py {name} {' '.join(run['configs'])}"
         for name, run in ((name, scores[name]["training"]) for name in (TEACHER, TINY))
     ]
     return PAGE.format(

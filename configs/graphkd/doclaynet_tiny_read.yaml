@@ -1,6 +1,3 @@
-# The zoo's tiny student, distilled on real and freshly painted pages.
+# The tiny student, distilled on real and freshly painted pages.
 _BASE_: [doclaynet_tiny.yaml, ../With-READ.yaml]
-GRAPHKD:
-  GRAPH:
-    SPLITTER: label
 OUTPUT_DIR: output/graphkd/doclaynet_tiny_read
