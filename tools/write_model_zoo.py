@@ -24,8 +24,8 @@ The layout generator `read_doclaynet_v1` is described in [docs/read.md](docs/rea
 
 They learnt from 628 pages of DocLayNet (IBM's annotators; Pfitzmann et al. 2022;
 CDLA-Permissive-1.0), and are scored on 248 pages of other documents, which also served to choose
-their settings. That is about 1% of DocLayNet, so **these figures are not comparable with published
-ones**.
+their settings and checkpoints. That is about 1% of DocLayNet, so **these figures are not comparable
+with published ones**.
 
 {models}
 

@@ -1,7 +1,6 @@
 """Running the trainer inside a fit: the log goes to a file, and the user sees progress."""
 
 import logging
-import statistics
 import tempfile
 import time
 from collections.abc import Iterator
@@ -58,7 +57,7 @@ def measure_step(cfg: CfgNode, seconds: float) -> float:
             start = time.perf_counter()
             trainer.run_step()
             times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
+    return min(times)  # the first steps also decode their pages and claim memory
 
 
 def train(config: Path, progress: Progress) -> None:
