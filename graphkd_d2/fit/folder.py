@@ -9,6 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from graphkd_d2.data.unlabelled import ANNOTATIONS
 from read_d2.errors import InputError
 from read_d2.files import atomic_write, discard_partial_files
 from read_d2.formats.folders import FIT_STATE
@@ -29,6 +30,7 @@ class FitFolder:
         self.train, self.val = path / "data/train.json", path / "data/val.json"
         self.generator, self.teacher = path / "generator", path / "teacher"
         self.unlabelled, self.model = path / "unlabelled", path / "model"
+        self.teachers_boxes = self.unlabelled / ANNOTATIONS
         self.results, self.report = path / "results.json", path / "report.html"
         self.log, self._asked = path / "log.txt", json.loads(json.dumps(asked))
         self.state = self._read()

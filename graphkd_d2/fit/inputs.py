@@ -43,9 +43,6 @@ class Inputs:
     def read(cls, request: Request) -> "Inputs":
         paths = [request.annotations, *([request.val] if request.val else [])]
         splits = read_checked(paths, request.changes)
-        for path, part in zip(paths, splits, strict=True):
-            if not any(map(len, part.pages)):
-                raise InputError(f"{path}: no page has a box")
         classes = list(splits[0].classes)
         if unknown := [name for name in request.text_classes if name not in classes]:
             raise InputError(f"--text-classes: {unknown} are not among {classes}")

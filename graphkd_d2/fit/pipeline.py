@@ -11,7 +11,7 @@ from detectron2.config import CfgNode
 import graphkd_d2
 from graphkd_d2.config_files import write_config
 from graphkd_d2.data.labeller import Labeller
-from graphkd_d2.data.unlabelled import ANNOTATIONS, NothingFound, label_pages
+from graphkd_d2.data.unlabelled import NothingFound, label_pages
 from graphkd_d2.engine.export import export_run
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.fit import plan as planning
@@ -81,7 +81,7 @@ class _Fit:
             with stage("teacher", "Training the teacher"):
                 self._train("teacher", planning.TEACHER_SHARE)
                 export_run(folder.run("teacher"), folder.teacher, onnx=None)
-        labelled = (folder.unlabelled / ANNOTATIONS).exists() or folder.config("student").exists()
+        labelled = folder.teachers_boxes.exists() or folder.config("student").exists()
         if self.inputs.unlabelled and not labelled:
             with stage("unlabelled", f"Labelling up to {len(self.inputs.unlabelled)} pages"):
                 self._label()

@@ -8,7 +8,6 @@ from detectron2.config import CfgNode
 
 import graphkd_d2
 from graphkd_d2.config_files import read_config
-from graphkd_d2.data.unlabelled import ANNOTATIONS
 from graphkd_d2.fit.folder import FitFolder
 from graphkd_d2.fit.plan import ZOO_SIZE, Plan
 from graphkd_d2.fit.request import Request
@@ -66,7 +65,7 @@ def add_stages(cfg: CfgNode, role: str, folder: FitFolder, plan: Plan, request: 
         node.TEACHER.MODEL = str(folder.teacher)
         if request.text_classes:
             node.GRAPH.SPLITTER, node.GRAPH.TEXT_CLASSES = "label", list(request.text_classes)
-        if (boxes := folder.unlabelled / ANNOTATIONS).exists():
+        if (boxes := folder.teachers_boxes).exists():
             taught, labelled = (len(read_coco(file).pages) for file in (boxes, folder.train))
             node.UNLABELLED.BOXES = str(boxes)
             # A few pages are not drawn more often than labelled ones.

@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-from itertools import islice
 from pathlib import Path
 
 import jinja2
@@ -13,16 +12,15 @@ from PIL import Image
 
 from graphkd_d2.config_files import read_config
 from graphkd_d2.data.build import prepare_datasets
-from graphkd_d2.data.synthetic import synthetic_pages
-from graphkd_d2.data.unlabelled import ANNOTATIONS
 from graphkd_d2.fit.folder import FORMAT_VERSION, FitFolder
+from graphkd_d2.fit.layouts import painted_samples
 from graphkd_d2.fit.results import curve, measure
 from read_d2.files import atomic_write
 from read_d2.formats import read_annotations
 from read_d2.images import read_page
 from read_d2.layout import Layout
 
-_WORST, _SAMPLES, _SIDE, _CUT_FROM = 6, 4, 900, 60
+_WORST, _SAMPLES, _SIDE = 6, 4, 900
 
 
 def write_report(folder: FitFolder, split: str) -> None:
@@ -32,8 +30,11 @@ def write_report(folder: FitFolder, split: str) -> None:
     scored = {
         role: measure(path, str(folder.val)) for role, path in models.items() if path.exists()
     }
-    files = {"training": folder.train, "validation": folder.val}
-    files["unlabelled"] = folder.unlabelled / ANNOTATIONS
+    files = {
+        "training": folder.train,
+        "validation": folder.val,
+        "unlabelled": folder.teachers_boxes,
+    }
     sets = {name: read_annotations(file).pages for name, file in files.items() if file.exists()}
     results = {
         "format_version": FORMAT_VERSION,
@@ -76,8 +77,8 @@ def _page_image(page: Layout) -> Image.Image:
 
 
 def _samples(folder: FitFolder) -> list[tuple[Layout, str]]:
-    pages = synthetic_pages(read_config(folder.config("student")), _CUT_FROM)
-    return [(page, _data_uri(image)) for image, page in islice(pages.stream(0), _SAMPLES)]
+    samples = painted_samples(read_config(folder.config("student")), _SAMPLES)
+    return [(page, _data_uri(image)) for image, page in samples]
 
 
 def _curves(runs: dict[str, Path]) -> str:

@@ -173,3 +173,11 @@ def test_mistakes_are_refused_before_anything_is_written(
     assert main([*arguments, "--out", str(tmp_path / "new"), *flags.split()]) == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "new").exists()
+
+
+def test_pages_without_boxes_are_refused(pages, tmp_path, capsys):
+    data = json.loads(pages.read_text())
+    shutil.copytree(pages.parent / "images", tmp_path / "images")
+    (tmp_path / "bare.json").write_text(json.dumps({**data, "annotations": []}))
+    assert main(["fit", str(tmp_path / "bare.json"), "--out", str(tmp_path / "new")]) == 1
+    assert "none of its pages has a region" in capsys.readouterr().err
