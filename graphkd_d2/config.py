@@ -21,12 +21,16 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.BACKBONE.PRETRAINED = True
     # Start from the teacher's instead, if its backbone is the same timm network.
     node.BACKBONE.FROM_TEACHER = False
+    # Layers of attention across the page, on TimmPyramid's coarsest level.
+    node.BACKBONE.CONTEXT_LAYERS = 0
 
     node.HEADS = CfgNode()
     # The graph layer before the classifier (end of section 3.5).
     node.HEADS.GCN = False
     # At inference, PageProposer passes on only cells that score above this.
     node.HEADS.PROPOSAL_THRESHOLD = 0.1
+    # At inference, PageROIHeads run their last stage twice, and let matching boxes vote.
+    node.HEADS.SHARPEN = False
 
     node.TEACHER = CfgNode()
     # A zoo name or an exported folder; or else CONFIG and WEIGHTS. With neither, no distillation.
@@ -115,6 +119,8 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.SOLVER.KEPT_CHECKPOINTS = 0
     # Train in bfloat16 if the device computes in it natively.
     node.SOLVER.BF16 = True
+    # Muon for the hidden layers; or else AdamW for all.
+    node.SOLVER.MUON = False
     node.SOLVER.MAX_GRAD_NORM = 10.0
     # The decay of the weight average; 0 switches it off.
     node.SOLVER.WEIGHT_AVERAGE = 0.998

@@ -36,7 +36,7 @@ _COMMENTARIES = " ".join(
     for key, file in (("TRAIN", "train.json"), ("TEST", "dev.json"))
 )
 _OWN_CONFIGS = {
-    "read_twice": ROOT / "configs/baselines/doclaynet_tiny_ornate.yaml",
+    "read_twice": ROOT / "configs/zoo/second_cycle.yaml",
     "teacher": ROOT / "configs/fit/teacher.yaml",
 }
 _MASK_TEACHER = ROOT / "output/compare/masks/teacher"
@@ -62,7 +62,7 @@ STUDIES = {
         },
     ),
     "synthetic": (
-        ROOT / "configs/baselines/doclaynet_tiny_read.yaml",
+        ROOT / "configs/zoo/first_cycle.yaml",
         {
             "real": f"{_REAL} {_PLAIN} GRAPHKD.INPUT.TONE_PROBABILITY 0.0",
             "augmented": _REAL,

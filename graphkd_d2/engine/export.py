@@ -131,7 +131,8 @@ def _inference_config(cfg: CfgNode, model: GraphKDRCNN) -> dict[str, Any]:
     }
     # Without our parts there are none of our keys, and the folder loads without the plugin.
     if isinstance(model.backbone, TimmPyramid):
-        config["GRAPHKD"] = {"BACKBONE": {"TIMM_NAME": cfg.GRAPHKD.BACKBONE.TIMM_NAME}}
+        shape = {key: cfg.GRAPHKD.BACKBONE[key] for key in ("TIMM_NAME", "CONTEXT_LAYERS")}
+        config["GRAPHKD"] = {"BACKBONE": shape}
     if isinstance(model.roi_heads, PageROIHeads) or isinstance(
         model.proposal_generator, PageProposer
     ):

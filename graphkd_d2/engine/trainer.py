@@ -25,7 +25,7 @@ from read_d2.errors import InputError
 
 
 class Trainer(DefaultTrainer):
-    """``DefaultTrainer`` with AdamW, a weight average, a best checkpoint, a clock, CPU processes.
+    """``DefaultTrainer`` with a weight average, a best checkpoint, a clock and CPU processes.
 
     The config must have been through :func:`graphkd_d2.engine.setup.complete_config`.
     """
@@ -42,10 +42,10 @@ class Trainer(DefaultTrainer):
         if getattr(model, "distiller", None):
             model.distiller.loaded_teacher(model.device)
         model.register_forward_hook(_require_finite)
-        adamw = self.build_optimizer(cfg, model)
-        self._trainer = SimpleTrainer(_distributed(model), self.build_train_loader(cfg), adamw)
+        solver = self.build_optimizer(cfg, model)
+        self._trainer = SimpleTrainer(_distributed(model), self.build_train_loader(cfg), solver)
         self.clock = Clock(cfg) if cfg.GRAPHKD.SOLVER.MINUTES else None
-        self.scheduler = None if self.clock else self.build_lr_scheduler(cfg, adamw)
+        self.scheduler = None if self.clock else self.build_lr_scheduler(cfg, solver)
         self.average = WeightAverage(model, cfg.GRAPHKD.SOLVER.WEIGHT_AVERAGE)
         self.checkpointer = Checkpointer.for_trainer(self, self.average.applied)
         self.start_iter = 0

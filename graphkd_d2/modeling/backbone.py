@@ -12,6 +12,7 @@ from detectron2.modeling import BACKBONE_REGISTRY, Backbone
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from graphkd_d2.modeling.context import PageContext
 from graphkd_d2.modeling.depthwise import speed_up_depthwise
 from read_d2.errors import InputError
 
@@ -34,12 +35,19 @@ class TimmPyramid(Backbone):
 
     @configurable
     def __init__(
-        self, *, body: nn.Module, body_channels: list[int], resizes: bool, channels: int
+        self,
+        *,
+        body: nn.Module,
+        body_channels: list[int],
+        resizes: bool,
+        channels: int,
+        context_layers: int = 0,
     ) -> None:
         """
         Args:
             body: Returns four (N, C, H, W) maps, fine to coarse, of ``body_channels`` channels.
             resizes: Whether those maps must be resized to the levels.
+            context_layers: Of attention over the coarsest map, which all levels then share.
         """
         super().__init__()
         self.body = body
@@ -47,6 +55,9 @@ class TimmPyramid(Backbone):
         self.lateral = nn.ModuleList(conv_norm(width, channels, 1) for width in body_channels)
         self.fuse = nn.ModuleList([nn.Identity()])
         self.fuse.extend(conv_norm(channels, channels, 3, nn.ReLU(True)) for _ in range(3))
+        self.context = None
+        if context_layers:
+            self.context = PageContext(body_channels[-1], channels, context_layers)
         self.to(memory_format=torch.channels_last)
 
     @classmethod
@@ -57,6 +68,7 @@ class TimmPyramid(Backbone):
             "body_channels": body.feature_info.channels(),
             "resizes": body.feature_info.reduction() != list(STRIDES.values()),
             "channels": cfg.MODEL.FPN.OUT_CHANNELS,
+            "context_layers": cfg.GRAPHKD.BACKBONE.CONTEXT_LAYERS,
         }
 
     @property
@@ -71,6 +83,8 @@ class TimmPyramid(Backbone):
         levels, above = {}, None
         for index, (name, stride) in reversed(list(enumerate(STRIDES.items()))):
             x = self.lateral[index](maps[index])
+            if above is None and self.context is not None:
+                x = x + self.context(maps[index])
             if self.resizes:
                 size = (images.shape[2] // stride, images.shape[3] // stride)
                 x = F.interpolate(x, size, mode="bilinear")

@@ -2,13 +2,12 @@
 
 import torch
 from detectron2.modeling import GeneralizedRCNN
-from detectron2.modeling.roi_heads.cascade_rcnn import CascadeROIHeads
-from detectron2.structures import Boxes, ImageList, Instances
+from detectron2.structures import ImageList
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from graphkd_d2.modeling.first_stage import run_first_stage
-from graphkd_d2.modeling.pooler import clip_to_page
+from graphkd_d2.modeling.regions import score_regions
+from graphkd_d2.modeling.roi_heads import PageROIHeads
 
 
 class Deployed(nn.Module):
@@ -35,22 +34,6 @@ class Deployed(nn.Module):
         image = F.pad(image, (0, 0, 0, right, 0, below))[None].permute(0, 3, 1, 2)
         features = model.backbone(image)
         proposals, _ = model.proposal_generator(ImageList(image, [size]), features)
-        boxes = proposals[0].proposal_boxes.tensor
-
-        cascade = isinstance(heads, CascadeROIHeads)
-        scores = []
-        for stage, predictor in enumerate(
-            heads.box_predictor if cascade else [heads.box_predictor]
-        ):
-            if stage:
-                maps = [features[name] for name in heads.box_in_features]
-                refined = Instances(size, proposal_boxes=Boxes(boxes))
-                logits, deltas = heads._run_stage(maps, [refined], stage)
-            else:
-                first = run_first_stage(heads, features, proposals)
-                logits, deltas = first.logits, first.deltas
-            moved = predictor.box2box_transform.apply_deltas(deltas, boxes)
-            per_region = predictor.bbox_pred.out_features // 4
-            boxes = clip_to_page(moved.reshape(-1, 4), size)
-            scores.append(logits.softmax(dim=1)[:, :-1])
-        return boxes.view(-1, per_region, 4), torch.stack(scores).mean(dim=0)
+        if isinstance(heads, PageROIHeads):
+            return heads.score_regions(features, proposals[0])
+        return score_regions(heads, features, proposals[0])

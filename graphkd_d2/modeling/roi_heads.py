@@ -1,12 +1,17 @@
 """Cascade box heads sized for pages."""
 
+from typing import Any
+
 import torch
-from detectron2.config import CfgNode
+from detectron2.config import CfgNode, configurable
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import ROI_HEADS_REGISTRY
 from detectron2.modeling.matcher import Matcher
 from detectron2.modeling.roi_heads.cascade_rcnn import CascadeROIHeads
-from detectron2.modeling.roi_heads.fast_rcnn import FastRCNNOutputLayers
+from detectron2.modeling.roi_heads.fast_rcnn import (
+    FastRCNNOutputLayers,
+    fast_rcnn_inference_single_image,
+)
 from detectron2.structures import Instances
 from fvcore.nn import giou_loss
 from torch import Tensor, nn
@@ -14,14 +19,29 @@ from torch.nn import functional as F
 
 from graphkd_d2.distill.graph import cosine_edges
 from graphkd_d2.modeling.pooler import SidePooler, page_extent, side_steps
+from graphkd_d2.modeling.regions import run_stages, score_regions, voted
 
 
 @ROI_HEADS_REGISTRY.register()
 class PageROIHeads(CascadeROIHeads):
     """One stage for each of ROI_BOX_CASCADE_HEAD.IOUS, on the finest of ROI_HEADS.IN_FEATURES.
 
-    Sampling, matching, masks and inference are Detectron2's.
+    Sampling, matching, masks and NMS are Detectron2's.
     """
+
+    @configurable
+    def __init__(self, *, sharpen: bool = False, **kwargs: Any) -> None:
+        """
+        Args:
+            sharpen: At inference, run the last stage twice, and let matching boxes vote.
+            kwargs: The arguments of ``CascadeROIHeads``.
+        """
+        super().__init__(**kwargs)
+        self.sharpen = sharpen
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, object]:
+        return {**super().from_config(cfg, input_shape), "sharpen": cfg.GRAPHKD.HEADS.SHARPEN}
 
     @classmethod
     def _init_box_head(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, object]:
@@ -38,6 +58,33 @@ class PageROIHeads(CascadeROIHeads):
             ],
             "proposal_matchers": [Matcher([iou], [0, 1]) for iou in ious],
         }
+
+    def score_regions(self, features: dict[str, Tensor], page: Instances) -> tuple[Tensor, Tensor]:
+        """One page's boxes (R, 1, 4) and class scores (R, K), before NMS."""
+        if not self.sharpen:
+            return score_regions(self, features, page)
+        stages = range(self.num_cascade_stages)
+        boxes, scores = run_stages(self, features, page, [*stages, stages[-1]])
+        return voted(boxes, scores)[:, None], scores
+
+    def _forward_box(
+        self,
+        features: dict[str, Tensor],
+        proposals: list[Instances],
+        targets: list[Instances] | None = None,
+    ) -> dict[str, Tensor] | list[Instances]:
+        if self.training:
+            return super()._forward_box(features, proposals, targets)
+        last, found = self.box_predictor[-1], []
+        limits = last.test_score_thresh, last.test_nms_thresh, last.test_topk_per_image
+        for index, page in enumerate(proposals):
+            maps = {name: level[index : index + 1] for name, level in features.items()}
+            boxes, scores = self.score_regions(maps, page)
+            scores = F.pad(scores, (0, 1))  # the background's column, which Detectron2 drops
+            found.append(
+                fast_rcnn_inference_single_image(boxes[:, 0], scores, page.image_size, *limits)[0]
+            )
+        return found
 
     def _run_stage(
         self, features: list[Tensor], proposals: list[Instances], stage: int

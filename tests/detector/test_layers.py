@@ -8,9 +8,11 @@ from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes, Instances
 from torch import nn
 
+from graphkd_d2.modeling.context import PageContext
 from graphkd_d2.modeling.depthwise import DepthwiseConv2d, speed_up_depthwise
 from graphkd_d2.modeling.pooler import SidePooler, pool_in_float32
 from graphkd_d2.modeling.proposer import _assign, _decode
+from graphkd_d2.modeling.regions import voted
 from graphkd_d2.modeling.roi_heads import GraphLayer, PageBoxHead
 
 
@@ -75,3 +77,30 @@ def test_stock_poolers_keep_exact_boxes_on_bfloat16_maps():
     level = torch.zeros(1, 1, 700, 4, dtype=torch.bfloat16)
     level[0, 0, 602] = 1
     assert pooler([level], [Boxes(torch.tensor([[1.0, 602, 3, 603]]))]).item() == 1
+
+
+def test_context_adds_nothing_at_first_and_then_reaches_across_its_own_page():
+    context, level = PageContext(8, 4, layers=1), torch.randn(2, 8, 6, 5)
+    assert torch.equal(context(level), torch.zeros(2, 4, 6, 5))
+    nn.init.normal_(context.out.weight)
+    changed = level.clone()
+    changed[0, :, 0, 0] += 3
+    before, after = context(level), context(changed)
+    assert not torch.allclose(before[0, :, -1, -1], after[0, :, -1, -1])
+    torch.testing.assert_close(before[1], after[1])
+
+
+def test_context_tells_like_cells_apart_by_their_place():
+    context = PageContext(8, 4, layers=1)
+    nn.init.normal_(context.out.weight)
+    cells = context(torch.ones(1, 8, 6, 5))[0].flatten(1).T
+    assert len(cells.round(decimals=3).unique(dim=0)) == 30
+
+
+def test_boxes_vote_with_their_near_matches_only():
+    boxes = torch.tensor([[0.0, 0, 100, 10], [0, 0, 110, 10], [0, 0, 50, 10], [7, 7, 7, 7]])
+    scores = torch.tensor([[0.8, 0.1], [0.1, 0.4], [0.9, 0], [0.5, 0.5]])
+    expected = boxes.clone()
+    expected[:2, 2] = (0.64 * 100 + 0.16 * 110) / 0.8
+    torch.testing.assert_close(voted(boxes, scores), expected)
+    assert voted(boxes[:0], scores[:0]).shape == (0, 4)
