@@ -1,7 +1,8 @@
-"""Int8 convolutions for the ONNX file, where they keep the AP."""
+"""Int8 layers for the ONNX file, where they keep the AP."""
 
 import logging
 import random
+import re
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from detectron2.data import DatasetCatalog
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from graphkd_d2.data.mapper import EvaluationMapper
+from graphkd_d2.engine.onnx_stem import widen_stem
 from graphkd_d2.engine.scoring import score_detector
 from graphkd_d2.inference.detector import Detector
 from graphkd_d2.inference.onnx_backend import OnnxBackend
@@ -18,16 +20,12 @@ from graphkd_d2.zoo.folder import Settings
 
 MAX_LOSS = 0.5
 _CALIBRATION_PAGES = 32
-_OPERATIONS = ["Conv", "Add", "Relu"]
-# The pyramid's sums, the boxes and the scores stay in float32.
-_PARTS = (
-    "/backbone/body",
-    "/backbone/bottom_up",
-    "/backbone/lateral",
-    "/backbone/fuse",
-    "/backbone/fpn",
-    "/proposal_generator/towers",
+_OPERATIONS, _PRODUCTS = ["Conv", "Add", "Relu"], ["MatMul", "Gemm"]
+# The pyramid's sums, the attention between cells, the boxes and the scores stay in float32.
+_CONVOLUTIONAL = re.compile(
+    r"/backbone/(body|bottom_up|lateral|fuse|fpn)|/proposal_generator/towers"
 )
+_LINEAR = re.compile(r"/backbone/context/(cells|.*/qkv|.*/mix)|/box_head[^/]*/(content|mix)")
 
 
 def quantised_if_harmless(graph: bytes, cfg: CfgNode, settings: Settings) -> tuple[bytes, str]:
@@ -57,8 +55,12 @@ class _Pages(CalibrationDataReader):
 
 def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
     model = onnx.load_from_string(graph)
-    nodes = [
-        n.name for n in model.graph.node if n.op_type in _OPERATIONS and n.name.startswith(_PARTS)
+    nodes = widen_stem(model.graph)
+    nodes += [
+        node.name
+        for kinds, parts in ((_OPERATIONS, _CONVOLUTIONAL), (_PRODUCTS, _LINEAR))
+        for node in model.graph.node
+        if node.op_type in kinds and parts.match(node.name)
     ]
     logging.disable(logging.WARNING)  # of pre-processing, which the exporter has done
     try:
@@ -68,11 +70,12 @@ def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
                 model,
                 file,
                 _Pages(cfg),
-                op_types_to_quantize=_OPERATIONS,
+                op_types_to_quantize=[*_OPERATIONS, *_PRODUCTS, "Reshape", "Transpose"],
                 nodes_to_quantize=nodes,
                 per_channel=True,
                 activation_type=QuantType.QUInt8,
                 weight_type=QuantType.QInt8,
+                extra_options={"OpTypesToExcludeOutputQuantization": _PRODUCTS},
             )
             return file.read_bytes()
     finally:

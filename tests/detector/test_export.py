@@ -1,5 +1,6 @@
 """The exported folder."""
 
+import io
 import json
 import shutil
 import subprocess
@@ -7,6 +8,8 @@ import sys
 
 import layoutparser
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 import torch
 from detectron2.modeling import build_model
@@ -18,6 +21,7 @@ from graphkd_d2.data.mapper import EvaluationMapper
 from graphkd_d2.engine import quantise
 from graphkd_d2.engine.checkpoint import Checkpointer
 from graphkd_d2.engine.export import export_run
+from graphkd_d2.engine.onnx_stem import widen_stem
 from read_d2.errors import InputError
 from read_d2.images import read_page
 
@@ -153,3 +157,20 @@ def test_int8_is_kept_only_within_the_allowed_loss(
     assert notes[-1].endswith(f"kept {kept}")
     assert (b"QuantizeLinear" in (tmp_path / "model/model.onnx").read_bytes()) == (kept == "int8")
     assert len(graphkd_d2.load(tmp_path / "model", "onnx").detect(page)) > 0
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "widened"), [(3, 2, True), (7, 2, False), (3, 1, False)]
+)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_widened_stem_computes_the_same(kernel, stride, widened):
+    stem = torch.nn.Sequential(torch.nn.Conv2d(3, 5, kernel, stride, kernel // 2), torch.nn.ReLU())
+    file, image = io.BytesIO(), torch.randn(1, 3, 8, 12)
+    torch.onnx.export(stem, (image,), file, input_names=["image"], dynamo=False)
+    model = onnx.load_from_string(file.getvalue())
+    assert bool(widen_stem(model.graph)) == widened
+    onnx.checker.check_model(model)
+    (found,) = onnxruntime.InferenceSession(model.SerializeToString()).run(
+        None, {"image": image.numpy()}
+    )
+    np.testing.assert_allclose(found, stem(image).detach(), atol=1e-5)
