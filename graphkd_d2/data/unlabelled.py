@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from os.path import expandvars
 from pathlib import Path
 from typing import Any
 
@@ -119,9 +120,8 @@ def label_for_run(cfg: CfgNode, known: Iterable[str]) -> Path:
     machines = comm.get_world_size() // comm.get_local_size()
     for turn in range(machines):
         if comm.get_rank() == turn * comm.get_local_size():
-            sources = unlabelled_sources(node.PAGES, known, Path(cfg.OUTPUT_DIR))[
-                : node.MAX_PAGES or None
-            ]
+            sources = unlabelled_sources(map(expandvars, node.PAGES), known, Path(cfg.OUTPUT_DIR))
+            sources = sources[: node.MAX_PAGES or None]
             labeller = Labeller(cfg)
             with tqdm(desc="Labelling", total=len(sources), unit="page", mininterval=5) as bar:
                 label_pages(labeller, sources, folder, on_page=bar.update)

@@ -21,6 +21,7 @@ from graphkd_d2.modeling.weights import (
     read_checkpoint,
     require_whole,
     stored_classes,
+    stored_config,
     write_checkpoint,
 )
 from read_d2.errors import InputError
@@ -106,6 +107,12 @@ class Checkpointer(DetectionCheckpointer):
                     "one, or start a new run with this file as MODEL.WEIGHTS"
                 )
             require_whole(report, self._loading)
+            stored = stored_config(checkpoint)
+            if stored and stored.GRAPHKD.SOLVER.MUON != self.cfg.GRAPHKD.SOLVER.MUON:
+                raise InputError(
+                    f"{self._loading} holds another optimiser's state: resume with "
+                    f"GRAPHKD.SOLVER.MUON {stored.GRAPHKD.SOLVER.MUON}"
+                )
             return report
         # Starting weights may lack heads, or have other classes. But with them, ImageNet's are
         # not loaded, so a gap in the body would stay random.

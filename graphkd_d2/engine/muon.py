@@ -3,8 +3,6 @@
 ``torch.optim.Muon`` refuses convolutions, and Detectron2's trainer takes a single optimiser.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -18,7 +16,7 @@ _ADAMW_RMS = 0.2  # of a typical AdamW update, so that both share a learning rat
 class MuonAdamW(torch.optim.AdamW):
     """AdamW, except that groups marked ``"muon"`` move along their orthogonalised momentum."""
 
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
         with torch.no_grad():
             for group in self.param_groups:
                 for weight in group["params"] if group.get("muon") else ():

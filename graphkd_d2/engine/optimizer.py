@@ -9,7 +9,8 @@ from torch import nn
 
 from graphkd_d2.engine.muon import MuonAdamW
 
-_THINNEST = 28  # a depthwise 5x5 kernel and a first layer on three colours are thinner
+_THINNEST = 28  # rows or columns; thinner layers read or give coordinates
+_OUTPUTS = ("cls_score", "bbox_pred", "classes", "predictor")
 
 
 def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
@@ -40,5 +41,11 @@ def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
 
 def _hidden_weights(model: nn.Module) -> set[torch.Tensor]:
     """The matrices that mix many features into many."""
-    weights = (m.weight for m in model.modules() if isinstance(m, nn.Linear | nn.Conv2d))
+    layers = (
+        layer
+        for name, layer in model.named_modules()
+        if isinstance(layer, nn.Linear | nn.Conv2d) and not name.endswith(_OUTPUTS)
+    )
+    # The second size is 1 in a depthwise convolution, and 3 in the first layer.
+    weights = (layer.weight for layer in layers if layer.weight.shape[1] > 3)
     return {weight for weight in weights if min(weight.flatten(1).shape) >= _THINNEST}

@@ -62,6 +62,7 @@ def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
         for node in model.graph.node
         if node.op_type in kinds and parts.match(node.name)
     ]
+    _unshare_weights(model.graph, set(nodes))
     logging.disable(logging.WARNING)  # of pre-processing, which the exporter has done
     try:
         with tempfile.TemporaryDirectory() as scratch:
@@ -80,6 +81,18 @@ def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
             return file.read_bytes()
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _unshare_weights(graph: onnx.GraphProto, names: set[str]) -> None:
+    """Copy the tensors of a layer that runs twice: without VNNI, ONNX Runtime refuses to share."""
+    stored, seen = {tensor.name: tensor for tensor in graph.initializer}, set()
+    for node in (node for node in graph.node if node.name in names and node.op_type in _PRODUCTS):
+        for index, name in enumerate(node.input):
+            if name in stored and name in seen:
+                copy = graph.initializer.add()
+                copy.CopyFrom(stored[name])
+                copy.name = node.input[index] = f"{node.name}/{name}"
+            seen.add(name)
 
 
 def _ap(graph: bytes, dataset_name: str, settings: Settings) -> float:

@@ -4,6 +4,7 @@ import json
 import math
 import statistics
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -83,12 +84,15 @@ def _number(score: float | None) -> float | None:
     return None if score is None or math.isnan(score) else float(score)
 
 
+def logged_rows(run: Path) -> Iterator[dict[str, Any]]:
+    """The rows of a run's ``metrics.json``, but for any that an interruption cut short."""
+    file = run / "metrics.json"
+    for line in file.read_bytes().splitlines() if file.exists() else ():
+        with suppress(ValueError):
+            yield json.loads(line)
+
+
 def curve(run: Path, key: str) -> dict[int, float]:
     """A logged figure by step. After an interruption, a step's later value counts."""
-    values, file = {}, run / "metrics.json"
-    for line in file.read_bytes().splitlines() if file.exists() else ():
-        with suppress(ValueError):  # a line that the interruption cut short
-            row = json.loads(line)
-            if key in row:
-                values[row["iteration"]] = row[key]
+    values = {row["iteration"]: row[key] for row in logged_rows(run) if key in row}
     return dict(sorted(values.items()))

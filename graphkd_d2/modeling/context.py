@@ -37,7 +37,7 @@ class PageContext(nn.Module):
 
 
 def _places(height: int, width: int, device: torch.device) -> Tensor:
-    """Each cell's position in long sides, which neither resolution nor a batch's padding moves."""
+    """Each cell's position in long sides of the map, so that it is alike at any resolution."""
     ys, xs = (torch.arange(count, device=device) + 0.5 for count in (height, width))
     cells = torch.stack(torch.meshgrid(ys, xs, indexing="ij"), dim=2).view(-1, 2, 1)
     angles = (cells / cells.max() * cells.new_tensor(_WAVES)).flatten(1)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from detectron2.modeling.roi_heads import ROIHeads
 from detectron2.modeling.roi_heads.cascade_rcnn import CascadeROIHeads
+from detectron2.modeling.roi_heads.fast_rcnn import FastRCNNOutputLayers
 from detectron2.structures import Boxes, Instances
 from torch import Tensor
 from torchvision.ops import box_iou
@@ -13,6 +14,7 @@ from graphkd_d2.modeling.first_stage import run_first_stage
 from graphkd_d2.modeling.pooler import clip_to_page
 
 _VOTING_IOU = 0.7
+_MAX_VOTERS = 1000  # proposals come best first, and votes take memory by the square
 
 
 def score_regions(
@@ -41,14 +43,16 @@ def run_stages(
 
 
 def voted(boxes: Tensor, scores: Tensor) -> Tensor:
-    """Each box as the mean of those that nearly match it, weighted towards the confident ones."""
-    weights = (box_iou(boxes, boxes) > _VOTING_IOU) * scores.amax(dim=1).square()
-    own = 1e-9  # a box without area matches not even itself
-    return (weights @ boxes + own * boxes) / (weights.sum(dim=1, keepdim=True) + own)
+    """Each box as the mean of its near matches, weighted towards those sure of its class."""
+    best, scores = boxes[:_MAX_VOTERS], scores[:_MAX_VOTERS]
+    weights = (box_iou(best, best) > _VOTING_IOU) * (scores @ scores.T).square()
+    own = 1e-12  # a box without area matches not even itself
+    means = (weights @ best + own * best) / (weights.sum(dim=1, keepdim=True) + own)
+    return torch.cat([means, boxes[_MAX_VOTERS:]])
 
 
 def _decode(
-    predictor: torch.nn.Module, logits: Tensor, deltas: Tensor, page: Instances
+    predictor: FastRCNNOutputLayers, logits: Tensor, deltas: Tensor, page: Instances
 ) -> tuple[Tensor, Tensor]:
     moved = predictor.box2box_transform.apply_deltas(deltas, page.proposal_boxes.tensor)
     return clip_to_page(moved.reshape(-1, 4), page.image_size), logits.softmax(dim=1)[:, :-1]

@@ -22,6 +22,7 @@ from graphkd_d2.engine import quantise
 from graphkd_d2.engine.checkpoint import Checkpointer
 from graphkd_d2.engine.export import export_run
 from graphkd_d2.engine.onnx_stem import widen_stem
+from graphkd_d2.inference import onnx_backend
 from read_d2.errors import InputError
 from read_d2.images import read_page
 
@@ -156,7 +157,9 @@ def test_int8_is_kept_only_within_the_allowed_loss(
     notes = export_run(teacher_run, tmp_path / "model", score_threshold=0.01, onnx="int8")
     assert notes[-1].endswith(f"kept {kept}")
     assert (b"QuantizeLinear" in (tmp_path / "model/model.onnx").read_bytes()) == (kept == "int8")
-    assert len(graphkd_d2.load(tmp_path / "model", "onnx").detect(page)) > 0
+    for vnni in (True, False):
+        monkeypatch.setattr(onnx_backend, "_has_vnni", lambda vnni=vnni: vnni)
+        assert len(graphkd_d2.load(tmp_path / "model", "onnx").detect(page)) > 0
 
 
 @pytest.mark.parametrize(

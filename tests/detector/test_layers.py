@@ -8,11 +8,11 @@ from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes, Instances
 from torch import nn
 
+from graphkd_d2.modeling import regions
 from graphkd_d2.modeling.context import PageContext
 from graphkd_d2.modeling.depthwise import DepthwiseConv2d, speed_up_depthwise
 from graphkd_d2.modeling.pooler import SidePooler, pool_in_float32
 from graphkd_d2.modeling.proposer import _assign, _decode
-from graphkd_d2.modeling.regions import voted
 from graphkd_d2.modeling.roi_heads import GraphLayer, PageBoxHead
 
 
@@ -97,10 +97,12 @@ def test_context_tells_like_cells_apart_by_their_place():
     assert len(cells.round(decimals=3).unique(dim=0)) == 30
 
 
-def test_boxes_vote_with_their_near_matches_only():
-    boxes = torch.tensor([[0.0, 0, 100, 10], [0, 0, 110, 10], [0, 0, 50, 10], [7, 7, 7, 7]])
-    scores = torch.tensor([[0.8, 0.1], [0.1, 0.4], [0.9, 0], [0.5, 0.5]])
+def test_boxes_vote_with_near_matches_of_their_class_only(monkeypatch):
+    boxes = torch.tensor([[0.0, 0, right, 10] for right in (100, 110, 50, 105, 0)])
+    scores = torch.tensor([[0.8, 0], [0.4, 0], [0.9, 0], [0, 0.9], [0.5, 0.5]])
     expected = boxes.clone()
-    expected[:2, 2] = (0.64 * 100 + 0.16 * 110) / 0.8
-    torch.testing.assert_close(voted(boxes, scores), expected)
-    assert voted(boxes[:0], scores[:0]).shape == (0, 4)
+    expected[:2, 2] = (4 * 100 + 110) / 5
+    torch.testing.assert_close(regions.voted(boxes, scores), expected)
+    assert regions.voted(boxes[:0], scores[:0]).shape == (0, 4)
+    monkeypatch.setattr(regions, "_MAX_VOTERS", 1)
+    torch.testing.assert_close(regions.voted(boxes, scores), boxes)

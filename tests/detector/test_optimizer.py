@@ -44,8 +44,8 @@ def test_a_convolution_moves_as_torchs_muon_moves_its_matrix():
 
 
 def test_thin_layers_and_biases_stay_with_adamw():
-    ours = nn.Sequential(nn.Conv2d(32, 32, 5, groups=32), nn.Linear(32, 32), nn.Linear(32, 4))
-    plain, gradients = copy.deepcopy(ours), torch.randn(2, 1024)
+    ours = nn.Sequential(nn.Conv2d(32, 32, 7, groups=32), nn.Linear(32, 32), nn.Linear(32, 4))
+    plain, gradients = copy.deepcopy(ours), torch.randn(2, 2048)
     take_steps(ours, optimiser_of(ours, True), gradients)
     take_steps(plain, optimiser_of(plain, False), gradients)
     theirs = plain.state_dict()

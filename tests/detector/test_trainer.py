@@ -98,6 +98,12 @@ def test_resuming_with_another_architecture_is_refused(pages, teacher_run):
         Trainer(small_config(pages, teacher_run)).resume_or_load()
 
 
+def test_resuming_with_another_optimiser_is_refused(pages, teacher_run):
+    changes = {"MODEL.FPN.OUT_CHANNELS": 24, "GRAPHKD.SOLVER.MUON": False}
+    with pytest.raises(InputError, match=r"resume with GRAPHKD\.SOLVER\.MUON True"):
+        Trainer(small_config(pages, teacher_run, changes)).resume_or_load()
+
+
 def test_starting_weights_must_be_for_this_backbone(pages, teacher, tmp_path):
     trainer = Trainer(small_config(pages, tmp_path, {"MODEL.WEIGHTS": teacher}))
     trainer.resume_or_load(False)
