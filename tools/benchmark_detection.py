@@ -27,7 +27,8 @@ import graphkd_d2
 from graphkd_d2.engine.scoring import score_detector
 from graphkd_d2.modeling.backbone import load_timm_resnet
 
-DATASET, TINY, THREADS = "doclaynet_sample_dev", "doclaynet_tiny_v1", 2
+DATASET, THREADS = "doclaynet_sample_dev", 2
+STUDENTS = "doclaynet_tiny_v1", "doclaynet_small_v1"
 Route = Callable[[Image.Image], Any]
 
 
@@ -83,7 +84,7 @@ def measure(yolo: Path, picodet: Path, count: int) -> dict[str, Any]:
     pages = [Image.open(r["file_name"]).convert("RGB") for r in records[:: len(records) // count]]
     times = median_ms(
         {
-            f"{TINY} onnx": graphkd_d2.load(TINY, "onnx", threads=THREADS).detect,
+            **{f"{n} onnx": graphkd_d2.load(n, "onnx", threads=THREADS).detect for n in STUDENTS},
             "YOLOv8n": Yolo(yolo, THREADS, 0.25).find,
             "PP-PicoDet": PicoDet(picodet, THREADS, 0.5).find,
         },

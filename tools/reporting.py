@@ -30,3 +30,7 @@ def write_result(path: Path, figures: dict[str, Any]) -> None:
     print(text)
     with atomic_write(path) as file:
         file.write(text.encode() + b"\n")
+
+
+def read_result(name: str) -> dict[str, Any]:
+    return json.loads((ROOT / f"results/{name}.json").read_text())

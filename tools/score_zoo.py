@@ -1,40 +1,18 @@
 #!/usr/bin/env python
-"""Score a zoo model through each of its interfaces, into results/<name>.json."""
+"""Score a zoo model through each interface and on distorted pages, into results/<name>.json."""
 
 import argparse
-import statistics
-from pathlib import Path
 from typing import Any
 
 import layoutparser
-from reporting import ROOT, write_result
+from distortions import DISTORTIONS, behind
+from reporting import ROOT, read_result, write_result
 
 import graphkd_d2
-from graphkd_d2.config_files import read_config
 from graphkd_d2.engine.scoring import score_detector, through_layoutparser
-from graphkd_d2.fit.results import curve
 from graphkd_d2.zoo.folder import ONNX
 
 DATASET, LOW = "doclaynet_sample_dev", 0.01
-
-
-def training(name: str, configs: list[str]) -> dict[str, Any]:
-    """How the model was made, from its configs and their runs' logs."""
-    folder, steps, seconds = graphkd_d2.find_model(name), 0, 0.0
-    for cfg in map(read_config, configs):
-        times = curve(Path(cfg.OUTPUT_DIR), "time")
-        steps += cfg.SOLVER.MAX_ITER
-        seconds += cfg.SOLVER.MAX_ITER * statistics.median(times.values())
-    onnx = "--no-onnx"
-    if ONNX in folder.checksums:
-        onnx = "--int8" if b"QuantizeLinear" in folder.verified(ONNX).read_bytes() else ""
-    return {
-        "configs": configs,
-        "folder": cfg.OUTPUT_DIR,
-        "steps": steps,
-        "minutes": seconds / 60,
-        "export": f"--score-threshold {folder.settings.score_threshold} {onnx}",
-    }
 
 
 def score(name: str) -> dict[str, Any]:
@@ -48,6 +26,8 @@ def score(name: str) -> dict[str, Any]:
     }
     if ONNX in folder.checksums:
         routes["onnx"] = graphkd_d2.load(name, "onnx", LOW).find
+    fastest = routes.get("onnx", routes["torch"])
+    routes |= {distort.__name__: behind(distort, fastest) for distort in DISTORTIONS}
     return {
         "dataset": DATASET,
         "sha256": folder.checksums,
@@ -56,13 +36,13 @@ def score(name: str) -> dict[str, Any]:
     }
 
 
+def write_scores(name: str, training: dict[str, Any]) -> None:
+    write_result(ROOT / f"results/{name}.json", {"training": training, **score(name)})
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name")
-    parser.add_argument(
-        "configs", nargs="+", help="those that trained it in turn; their runs are still there"
-    )
+    parser.add_argument("name", choices=graphkd_d2.zoo.names())
     args = parser.parse_args()
     graphkd_d2.register()
-    figures = {"training": training(args.name, args.configs), **score(args.name)}
-    write_result(ROOT / f"results/{args.name}.json", figures)
+    write_scores(args.name, read_result(args.name)["training"])

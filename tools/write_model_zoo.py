@@ -2,17 +2,24 @@
 """Write model_zoo.md and its plot from the zoo's folders and the files in results/."""
 
 import argparse
-import json
+from pathlib import Path
 from typing import Any
 
+from matplotlib import colormaps
 from matplotlib.figure import Figure
-from reporting import ROOT
+from reporting import ROOT, read_result
 from tabulate import tabulate
 
 import graphkd_d2
 
-TINY, TEACHER = "doclaynet_tiny_v1", "doclaynet_teacher_v1"
+NAMES = TINY, SMALL, TEACHER = "doclaynet_tiny_v1", "doclaynet_small_v1", "doclaynet_teacher_v1"
 PLOT = "docs/images/speed.png"
+PAGES = {
+    "clean": "As they are",
+    "square": "Stretched square, as DocLayNet's own images are",
+    "scanned": "Grey, blurred, unevenly lit, grainy and compressed; not skewed",
+    "doubled": "Enlarged to twice the resolution",
+}
 PAGE = """\
 # Model zoo
 
@@ -29,11 +36,12 @@ with published ones**.
 
 {models}
 
-Both are built on timm's MobileNetV4-small with its ImageNet weights. The teacher has wider heads, a
-third stage and larger pages. The tiny model trained for longer, with
-[painted pages](docs/synthetic.md) and **without a teacher**, and is the more accurate of the two:
-the teacher serves as a start for fine-tuning and for trying distillation. The tiny model's ONNX
-file has int8 convolutions.
+All are built on timm's MobileNetV4-small with its ImageNet weights. The teacher learnt from the
+real pages and from [painted ones](docs/synthetic.md), with 25 photographs (gb82-image-set, CC0). The
+small model is its network without the third box stage; the tiny one also has half its attention
+layers, and smaller pages. Both start from the teacher's weights, so their training comes on top of
+its own. They are distilled from it, also on 740 pages that it labelled (olmOCR-bench, Allen Institute
+for AI, ODC-BY-1.0). Their ONNX files are in int8.
 
 ## Speed and accuracy
 
@@ -41,7 +49,7 @@ file has int8 convolutions.
 
 {speeds}
 
-YOLOv8n is **more accurate** than our models, by {gap:.0f} AP over the tiny one: it learnt from
+YOLOv8n is **more accurate** than our models, by {gap:.0f} AP over the small one: it learnt from
 all of DocLayNet, about 69,000 pages. Its weights are AGPL. PP-PicoDet has other classes, and the
 stock R50-FPN is untrained, so both are yardsticks for speed alone.
 
@@ -54,11 +62,21 @@ blocks, and `Detectron2LayoutModel` does not.
 
 {classes}
 
+## Other forms of the same pages
+
+AP through `graphkd_d2.load`, in ONNX Runtime for the students. Training also stretches, blurs and
+tones its pages, with other code.
+
+{distorted}
+
 ## Limits
 
 - Title and Footnote have 30 and 36 boxes in the training pages, and are unreliable.
-- The pages are born-digital reports, manuals, laws, tenders, patents and papers, mostly in English.
-  Photographs are rarer than in real documents, and there is no handwriting or historical print.
+- The labelled pages are born-digital reports, manuals, laws, tenders, patents and papers, mostly in
+  English. Photographs are rarer than in real documents, and there is no handwriting or historical
+  print.
+- The teacher is hardly larger or better than the small model. What the students owe to
+  distillation, and what to their start from its weights, has not been told apart.
 - Each model is one run with one seed.
 
 ## Checksums
@@ -67,20 +85,20 @@ blocks, and `Detectron2LayoutModel` does not.
 
 ## Commands
 
-With `$DETECTRON2_DATASETS` holding [the sample](docs/training.md#named-datasets) and `photos/`:
+With `$DETECTRON2_DATASETS` holding [the sample](docs/training.md#named-datasets), `photos/` and
+`unlabelled/`, and `OMP_NUM_THREADS=1` for the training times above:
 
 ```bash
-{recipes}
+python tools/train_zoo.py doclaynet_teacher_v1   # trains, exports into the zoo, and scores
+python tools/train_zoo.py doclaynet_small_v1
+python tools/train_zoo.py doclaynet_tiny_v1
+python tools/score_zoo.py doclaynet_tiny_v1      # scores a shipped model, without training
 python tools/benchmark_detection.py --yolo yolov8n-doclaynet.onnx --picodet layout_cdla.onnx
 python tools/write_model_zoo.py
 ```
 
 The configs for the paper's pairs on full datasets are recipes that we have not trained.
 """
-
-
-def result(name: str) -> dict[str, Any]:
-    return json.loads((ROOT / f"results/{name}.json").read_text())
 
 
 def table(rows: list[list[Any]], *headers: str) -> str:
@@ -94,7 +112,9 @@ def model_column(name: str, scores: dict[str, Any]) -> dict[str, str]:
     plain, default = scores["layoutparser"]["bbox"], scores["default_threshold"]
     sizes = (f"{(folder.path / file).stat().st_size / 1e6:.1f}" for file in folder.checksums)
     return {
-        "Config": ", then ".join(f"[{c.removeprefix('configs/')}]({c})" for c in run["configs"]),
+        "Configs, in turn": ", ".join(
+            f"[{Path(config).stem}]({config})" for config in run["configs"]
+        ),
         "AP / AP50, `Detectron2LayoutModel`": f"{plain['AP']:.1f} / {plain['AP50']:.1f}",
         "Default threshold": f"{folder.settings.score_threshold}",
         "F1 at IoU 0.5, at that threshold": f"{default['f1']['given']:.1f}",
@@ -103,8 +123,8 @@ def model_column(name: str, scores: dict[str, Any]) -> dict[str, str]:
         "Parameters, whole detector": f"{scores['parameters'] / 1e6:.2f}M",
         "MB, torch / ONNX": " / ".join(sizes),
         "Long side of the input": f"{folder.settings.size[1]}",
-        "Training steps of 4 pages": f"{run['steps']:,}",
-        "Training minutes on one core": f"{run['minutes']:.0f}",
+        "Pages shown in training": f"{run['pages']:,}",
+        "Training minutes, times cores": f"{run['core_minutes']:.0f}",
     }
 
 
@@ -125,44 +145,47 @@ def speed_rows(scores: dict[str, Any], speed: dict[str, Any]) -> list[tuple[str,
     ]
 
 
+def distorted_rows(scores: dict[str, Any]) -> list[list[str]]:
+    models = [{"clean": model.get("onnx", model["torch"]), **model} for model in scores.values()]
+    return [
+        [label, *(f"{model[key]['bbox']['AP']:.1f}" for model in models)]
+        for key, label in PAGES.items()
+    ]
+
+
 def plot(rows: list[tuple[str, float, Any]]) -> None:
     figure = Figure((8, 4.2), dpi=100, layout="constrained")
     axes = figure.add_subplot(xscale="log", xlabel="ms a page", ylabel="AP", ylim=(0, 75))
     for index, (name, ms, ap) in enumerate(rows):
+        colour = colormaps["tab20"](index * 2 % 19)
         if ap is None:
-            axes.axvline(ms, color=f"C{index}", linestyle=":", label=f"{name} (speed only)")
+            axes.axvline(ms, color=colour, linestyle=":", label=f"{name} (speed only)")
         else:
-            axes.scatter(ms, ap, color=f"C{index}", label=name, zorder=2)
+            axes.scatter(ms, ap, color=colour, label=name, zorder=2)
     axes.legend(loc="lower right", fontsize=8, framealpha=1)
     axes.grid(alpha=0.3)
     figure.savefig(ROOT / PLOT)
 
 
 def page() -> str:
-    scores, speed = {name: result(name) for name in (TINY, TEACHER)}, result("detection_speed")
+    scores, speed = {name: read_result(name) for name in NAMES}, read_result("detection_speed")
     columns = [model_column(*item) for item in scores.items()]
-    rows, fastest = speed_rows(scores, speed), speed["ms"][f"{TINY} onnx"]
+    rows, yolo = speed_rows(scores, speed), speed["ms"]["YOLOv8n"]
     plot(rows)
     by_class = [*(s["layoutparser"]["bbox"] for s in scores.values()), speed["YOLOv8n"]["bbox"]]
     classes = graphkd_d2.label_map(TINY).values()
-    recipes = [
-        "".join(f"python tools/train_net.py --config-file {config}\n" for config in run["configs"])
-        + f"graphkd export {run['folder']} --out graphkd_d2/zoo/models/{name} {run['export']}\n"
-        f"python tools/score_zoo.py {name} {' '.join(run['configs'])}"
-        for name, run in ((name, scores[name]["training"]) for name in (TEACHER, TINY))
-    ]
     return PAGE.format(
         tiny=TINY,
         plot=PLOT,
         models=table([[key, *(c[key] for c in columns)] for key in columns[0]], "", *scores),
         speeds=table(
             [
-                [n, f"{ms:.1f}", f"{ms / fastest:.2f}x", f"{ap:.1f}" if ap else ""]
+                [n, f"{ms:.1f}", f"{yolo / ms:.2f}x", f"{ap:.1f}" if ap else ""]
                 for n, ms, ap in rows
             ],
-            *("Model and route", "ms a page", "Against the first", "AP"),
+            *("Model and route", "ms a page", "Speed against YOLOv8n", "AP"),
         ),
-        gap=by_class[-1]["AP"] - by_class[0]["AP"],
+        gap=by_class[-1]["AP"] - by_class[1]["AP"],
         pages=speed["pages"],
         threads=speed["machine"]["threads"],
         processor=speed["machine"]["processor"],
@@ -178,7 +201,7 @@ def page() -> str:
             ],
             *("File", "SHA-256"),
         ),
-        recipes="\n".join(recipes),
+        distorted=table(distorted_rows(scores), "Pages", *scores),
     )
 
 

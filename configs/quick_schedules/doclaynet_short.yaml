@@ -1,7 +1,7 @@
 # The schedule on which settings and scripts are compared.
 _BASE_: ../graphkd/doclaynet_tiny.yaml
 SOLVER:
-  MAX_ITER: 500
+  MAX_ITER: 1000
 GRAPHKD:
   BACKBONE:
     FROM_TEACHER: False

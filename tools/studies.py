@@ -1,0 +1,98 @@
+"""The arms that ``compare.py`` trains. Those of a study differ only in what they name."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from reporting import ROOT
+
+from graphkd_d2.data.builtin import datasets_root
+
+RUNS = ROOT / "output/compare"
+SHORT = "quick_schedules/doclaynet_short.yaml"
+
+
+class Arm(NamedTuple):
+    """
+    Attributes:
+        config: Under ``configs/``.
+        as_long_as: An earlier arm, whose minutes this one trains for in place of steps.
+        stock: Whether Detectron2's own script trains it.
+    """
+
+    config: str
+    changes: dict[str, object]
+    as_long_as: str = ""
+    stock: bool = False
+
+
+def _without(*losses: str) -> dict[str, object]:
+    return {f"GRAPHKD.LOSS.{name}_WEIGHT": 0.0 for name in losses}
+
+
+def _distillation() -> dict[str, Arm]:
+    alone: dict[str, object] = {"GRAPHKD.TEACHER.MODEL": ""}
+    graph, paper = ("NONTEXT", "TEXT", "EDGE"), _without("FEATURE")
+    changes: dict[str, dict[str, object]] = {
+        "alone": alone,
+        "logits": _without(*graph, "FEATURE"),
+        "features": _without(*graph, "LOGIT"),
+        "both": _without(*graph),
+        "graphkd": {},
+        **{f"alone_seed_{seed}": {**alone, "SEED": seed} for seed in (2, 3)},
+        **{f"graphkd_seed_{seed}": {"SEED": seed} for seed in (2, 3)},
+        # The paper's ablations leave out the pyramid loss, which is not the paper's.
+        "paper": paper,
+        "edges": _without("NONTEXT", "TEXT", "LOGIT", "FEATURE"),
+        "edges_nontext": _without("TEXT", "LOGIT", "FEATURE"),
+        "edges_nodes": _without("LOGIT", "FEATURE"),
+        "label_splitter": {**paper, "GRAPHKD.GRAPH.SPLITTER": "label"},
+        "unmerged": {**paper, "GRAPHKD.GRAPH.MERGING": False, "GRAPHKD.GRAPH.INDEXING": False},
+        "gcn": {**paper, "GRAPHKD.HEADS.GCN": True},
+        "l2": {**paper, "GRAPHKD.LOSS.NODE_DISTANCE": "l2", "GRAPHKD.LOSS.EDGE_DISTANCE": "l2"},
+    }
+    return {
+        **{name: Arm(SHORT, values) for name, values in changes.items()},
+        "alone_as_long": Arm(SHORT, alone, as_long_as="graphkd"),
+        "stock_script": Arm(SHORT, {}, stock=True),
+    }
+
+
+def _synthetic() -> dict[str, Arm]:
+    first, node = "zoo/first_cycle.yaml", "GRAPHKD.SYNTHETIC"
+    real: dict[str, object] = {f"{node}.RATIO": 0.0}
+    plain = {"SCALE_JITTER": 1.0, "STRETCH_JITTER": 1.0, "TONE_PROBABILITY": 0.0}
+
+    def after(arm: str) -> dict[str, object]:
+        return {"MODEL.WEIGHTS": RUNS / "synthetic" / arm / "model_final.pth", "SEED": 2}
+
+    return {
+        "real": Arm(first, real | {f"GRAPHKD.INPUT.{key}": x for key, x in plain.items()}),
+        "augmented": Arm(first, real),
+        "columns": Arm(first, {f"{node}.MODEL": "columns", f"{node}.WITH_CLASSES": []}),
+        "read": Arm(first, {}),
+        "read_throughout": Arm(first, {f"{node}.UNTIL": 1.0}),
+        "augmented_twice": Arm(first, real | after("augmented")),
+        "read_twice": Arm("zoo/second_cycle.yaml", after("read")),
+    }
+
+
+def _masks() -> dict[str, Arm]:
+    pages = datasets_root() / "commentaries"
+    data = {
+        "DATASETS.TRAIN": [str(pages / "train.json")],
+        "DATASETS.TEST": [str(pages / "dev.json")],
+    }
+    student = {**data, "MODEL.MASK_ON": True, "SOLVER.MAX_ITER": 400}
+    return {
+        "teacher": Arm("fit/teacher.yaml", {**data, "SOLVER.MAX_ITER": 600}),
+        "alone": Arm("fit/student.yaml", student),
+        "distilled": Arm("fit/student.yaml", student | _taught_by(RUNS / "masks/teacher")),
+    }
+
+
+def _taught_by(run: Path) -> dict[str, object]:
+    node = "GRAPHKD.TEACHER"
+    return {f"{node}.CONFIG": run / "config.yaml", f"{node}.WEIGHTS": run / "model_best.pth"}
+
+
+STUDIES = {"distillation": _distillation(), "synthetic": _synthetic(), "masks": _masks()}
