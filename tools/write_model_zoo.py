@@ -37,11 +37,11 @@ with published ones**.
 {models}
 
 All are built on timm's MobileNetV4-small with its ImageNet weights. The teacher learnt from the
-real pages and from [painted ones](docs/synthetic.md), with 25 photographs (gb82-image-set, CC0). The
-small model is its network without the third box stage; the tiny one also has half its attention
+real pages and from [painted ones](docs/synthetic.md), with 25 photographs (gb82-image-set, CC0).
+The small model is its network without the third box stage; the tiny one also has half its attention
 layers, and smaller pages. Both start from the teacher's weights, so their training comes on top of
-its own. They are distilled from it, also on 740 pages that it labelled (olmOCR-bench, Allen Institute
-for AI, ODC-BY-1.0). Their ONNX files are in int8.
+its own. They are distilled from it, also on 740 pages that it labelled (olmOCR-bench, Allen
+Institute for AI, ODC-BY-1.0). Their ONNX files are in int8.
 
 ## Speed and accuracy
 
