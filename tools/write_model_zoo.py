@@ -12,7 +12,8 @@ from tabulate import tabulate
 
 import graphkd_d2
 
-NAMES = TINY, SMALL, TEACHER = "doclaynet_tiny_v1", "doclaynet_small_v1", "doclaynet_teacher_v1"
+TINY = "doclaynet_tiny_v1"
+NAMES = TINY, "doclaynet_small_v1", "doclaynet_teacher_v1"
 PLOT = "docs/images/speed.png"
 PAGES = {
     "clean": "As they are",
