@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graphkd_d2.modeling.regions import score_regions
-from graphkd_d2.modeling.roi_heads import PageROIHeads
 
 
 class Deployed(nn.Module):
@@ -24,7 +23,7 @@ class Deployed(nn.Module):
 
     def forward(self, page: Tensor) -> tuple[Tensor, Tensor]:
         """(H, W, 3) bytes to boxes (R, 1 or K, 4) and class scores (R, K)."""
-        model, heads = self.model, self.model.roi_heads
+        model = self.model
         size = torch._shape_as_tensor(page)[:2]
         multiple = max(model.backbone.size_divisibility, 1)
         below, right = ((multiple - side % multiple) % multiple for side in page.shape[:2])
@@ -34,6 +33,4 @@ class Deployed(nn.Module):
         image = F.pad(image, (0, 0, 0, right, 0, below))[None].permute(0, 3, 1, 2)
         features = model.backbone(image)
         proposals, _ = model.proposal_generator(ImageList(image, [size]), features)
-        if isinstance(heads, PageROIHeads):
-            return heads.score_regions(features, proposals[0])
-        return score_regions(heads, features, proposals[0])
+        return score_regions(model.roi_heads, features, proposals[0])

@@ -20,16 +20,20 @@ _MAX_VOTERS = 1000  # proposals come best first, and votes take memory by the sq
 def score_regions(
     heads: ROIHeads, features: dict[str, Tensor], page: Instances
 ) -> tuple[Tensor, Tensor]:
-    """Boxes (R, 1 or K, 4) and class scores (R, K), as Detectron2's heads have them before NMS."""
+    """Boxes (R, 1 or K, 4) and class scores (R, K), as the heads have them before NMS."""
     if isinstance(heads, CascadeROIHeads):
-        boxes, scores = run_stages(heads, features, page, range(heads.num_cascade_stages))
-        return boxes[:, None], scores
+        stages = list(range(heads.num_cascade_stages))
+        if not getattr(heads, "sharpen", False):
+            boxes, scores = _run_stages(heads, features, page, stages)
+            return boxes[:, None], scores
+        boxes, scores = _run_stages(heads, features, page, stages + stages[-1:])
+        return voted(boxes, scores)[:, None], scores
     first, predictor = run_first_stage(heads, features, [page]), heads.box_predictor
     boxes, scores = _decode(predictor, first.logits, first.deltas, page)
     return boxes.view(-1, predictor.bbox_pred.out_features // 4, 4), scores
 
 
-def run_stages(
+def _run_stages(
     heads: CascadeROIHeads, features: dict[str, Tensor], page: Instances, stages: Iterable[int]
 ) -> tuple[Tensor, Tensor]:
     """The boxes (R, 4) after some stages in turn, and the mean (R, K) of their scores."""

@@ -19,7 +19,7 @@ from torch.nn import functional as F
 
 from graphkd_d2.distill.graph import cosine_edges
 from graphkd_d2.modeling.pooler import SidePooler, page_extent, side_steps
-from graphkd_d2.modeling.regions import run_stages, score_regions, voted
+from graphkd_d2.modeling.regions import score_regions
 
 
 @ROI_HEADS_REGISTRY.register()
@@ -59,14 +59,6 @@ class PageROIHeads(CascadeROIHeads):
             "proposal_matchers": [Matcher([iou], [0, 1]) for iou in ious],
         }
 
-    def score_regions(self, features: dict[str, Tensor], page: Instances) -> tuple[Tensor, Tensor]:
-        """One page's boxes (R, 1, 4) and class scores (R, K), before NMS."""
-        if not self.sharpen:
-            return score_regions(self, features, page)
-        stages = range(self.num_cascade_stages)
-        boxes, scores = run_stages(self, features, page, [*stages, stages[-1]])
-        return voted(boxes, scores)[:, None], scores
-
     def _forward_box(
         self,
         features: dict[str, Tensor],
@@ -79,7 +71,7 @@ class PageROIHeads(CascadeROIHeads):
         limits = last.test_score_thresh, last.test_nms_thresh, last.test_topk_per_image
         for index, page in enumerate(proposals):
             maps = {name: level[index : index + 1] for name, level in features.items()}
-            boxes, scores = self.score_regions(maps, page)
+            boxes, scores = score_regions(self, maps, page)
             scores = F.pad(scores, (0, 1))  # the background's column, which Detectron2 drops
             found.append(
                 fast_rcnn_inference_single_image(boxes[:, 0], scores, page.image_size, *limits)[0]
