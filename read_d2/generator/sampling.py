@@ -82,7 +82,8 @@ class Generator:
         check_count(count)
         rng, pages = seeded(seed), list[Layout]()
         quotas = self._quotas(count, with_classes or {})
-        with tqdm(total=count, desc="Sampling", unit="page", disable=not progress) as bar:
+        hidden = None if progress else True  # None: a bar in a terminal only
+        with tqdm(total=count, desc="Sampling", unit="page", disable=hidden) as bar:
             for label, quota in quotas.items():
 
                 def source(size: int, label: int | None = label) -> tuple[np.ndarray, np.ndarray]:

@@ -75,7 +75,7 @@ def _optimise(
     )
     recent: dict[str, float] = {}
     schedule = islice(_batches(data.counts, batches), steps)
-    bar = tqdm(schedule, "Training", steps, unit="step", disable=not progress)
+    bar = tqdm(schedule, "Training", steps, unit="step", disable=None if progress else True)
     start = time.monotonic()
     for step, pages in enumerate(bar, 1):
         done = min(max(step / (steps + 1), (time.monotonic() - start) / seconds), 1)
