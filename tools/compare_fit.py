@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from reporting import ROOT, write_result
+from runs import finish
 
 import graphkd_d2
 from graphkd_d2.data.build import prepare_datasets
@@ -40,20 +41,17 @@ def run_arm(arm: str, train: Path, val: Path, minutes: float, out: Path) -> dict
     if done.exists():
         return dict(json.loads(done.read_text()))
     was_begun, start = out.exists(), time.monotonic()
-    command: list[object]
     if arm == "plain":
-        run = out / "run"
-        command = [ROOT / "tools/train_net.py", "--resume", "--config-file"]
-        command += [ROOT / "configs/baselines/doclaynet_tiny.yaml", "OUTPUT_DIR", run]
-        command += ["MODEL.WEIGHTS", "doclaynet_tiny_v1", "GRAPHKD.SOLVER.MINUTES", minutes]
-        command += ["DATASETS.TRAIN", [str(train)], "DATASETS.TEST", [str(val)]]
+        run, changes = out / "run", ["MODEL.WEIGHTS", "doclaynet_tiny_v1"]
+        changes += ["DATASETS.TRAIN", str([str(train)]), "DATASETS.TEST", str([str(val)])]
+        changes += ["GRAPHKD.SOLVER.MINUTES", str(minutes)]
+        finish(ROOT / "configs/baselines/doclaynet_tiny.yaml", run, changes)
+        if not (out / "model").exists():
+            export_run(run, out / "model")
     else:
         run = out / "runs/student"
-        command = ["-m", "graphkd_d2", "fit", train, "--val", val, "--out", out]
-        command += ["--minutes", minutes, *FITS[arm]]
-    subprocess.run([sys.executable, *map(str, command)], check=True)
-    if not (out / "model").exists():
-        export_run(run, out / "model")
+        command = ["fit", train, "--val", val, "--out", out, "--minutes", minutes, *FITS[arm]]
+        subprocess.run([sys.executable, "-m", "graphkd_d2", *map(str, command)], check=True)
     figures: dict[str, Any] = {
         "wall_minutes": None if was_begun else (time.monotonic() - start) / 60,
         "steps": max(curve(run, "total_loss")) + 1,
