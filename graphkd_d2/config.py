@@ -124,6 +124,8 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.SOLVER.MAX_GRAD_NORM = 10.0
     # The decay of the weight average; 0 switches it off.
     node.SOLVER.WEIGHT_AVERAGE = 0.998
+    # The average covers at most about this share of the steps so far.
+    node.SOLVER.AVERAGE_SPAN = 0.1
 
 
 def default_config() -> CfgNode:

@@ -45,7 +45,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         "--size",
         metavar="PIXELS",
         type=int,
-        help="the long side (default: 700 or more, by the boxes)",
+        help="the long side (default: 700 or more, by the boxes and the time)",
     )
     add("--seed", metavar="S", type=int, default=0)
     parser.set_defaults(run=_run)

@@ -7,6 +7,8 @@ import torch
 from detectron2.engine import HookBase
 from torch import Tensor, nn
 
+from read_d2.errors import InputError
+
 
 class WeightAverage(HookBase):
     """Keeps the average beside the model, and swaps it in for evaluation and checkpoints.
@@ -15,8 +17,17 @@ class WeightAverage(HookBase):
     loads it, and this hook's state is the live weights that training resumes from.
     """
 
-    def __init__(self, model: nn.Module, decay: float) -> None:
-        self.decay = decay
+    def __init__(self, model: nn.Module, decay: float, span: float) -> None:
+        """
+        Args:
+            span: Until the decay takes over, the average covers about this share of the steps.
+        """
+        if not (0 <= decay <= 1 and 0 < span <= 1):
+            raise InputError(
+                "GRAPHKD.SOLVER.WEIGHT_AVERAGE is from 0 to 1, and AVERAGE_SPAN above 0 and at "
+                f"most 1, not {decay} and {span}"
+            )
+        self.decay, self.span = decay, span
         tensors = model.state_dict().items() if decay else ()
         self.live = {name: tensor for name, tensor in tensors if tensor.is_floating_point()}
         self.spare: dict[str, Tensor] = {}
@@ -26,8 +37,7 @@ class WeightAverage(HookBase):
 
     def after_step(self) -> None:
         if self.decay:
-            # Until the decay takes over, the average covers about the last tenth of the steps.
-            share = max(1 - self.decay, 10 / (self.trainer.iter + 10))
+            share = max(1 - self.decay, 1 / (self.span * self.trainer.iter + 1))
             torch._foreach_lerp_(list(self.spare.values()), list(self.live.values()), share)
 
     @contextmanager

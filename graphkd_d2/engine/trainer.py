@@ -46,7 +46,8 @@ class Trainer(DefaultTrainer):
         self._trainer = SimpleTrainer(_distributed(model), self.build_train_loader(cfg), solver)
         self.clock = Clock(cfg) if cfg.GRAPHKD.SOLVER.MINUTES else None
         self.scheduler = None if self.clock else self.build_lr_scheduler(cfg, solver)
-        self.average = WeightAverage(model, cfg.GRAPHKD.SOLVER.WEIGHT_AVERAGE)
+        ours = cfg.GRAPHKD.SOLVER
+        self.average = WeightAverage(model, ours.WEIGHT_AVERAGE, ours.AVERAGE_SPAN)
         self.checkpointer = Checkpointer.for_trainer(self, self.average.applied)
         self.start_iter = 0
         self.max_iter: Any = None if self.clock else cfg.SOLVER.MAX_ITER  # None: no ETA is logged

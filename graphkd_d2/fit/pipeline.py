@@ -63,6 +63,7 @@ class _Fit:
             with stage("plan", "Timing a few steps"):
                 folder.state["plan"] = asdict(self._plan())
         self.plan = plan = planning.Plan(**folder.state["plan"])
+        self.size = plan.size
         self.progress.say(
             f"At {plan.step_seconds:.2f} s a step: {'with' if plan.synthetic else 'no'} synthetic "
             f"pages, {'with a' if plan.distil else 'no'} teacher, pages of {self.size} pixels"
@@ -105,9 +106,11 @@ class _Fit:
     def _plan(self) -> planning.Plan:
         cfg = self._completed()
         step = training.measure_step(cfg, self.progress.budget / 50)
-        pages = len(self.inputs.train.pages), len(self.inputs.val.pages)
+        train, val_pages = self.inputs.train, len(self.inputs.val.pages)
         paintable = not cfg.GRAPHKD.NESTED_CLASSES  # generated layouts have no box inside another
-        return planning.make_plan(self.request, self.progress.left, step, pages, paintable)
+        return planning.make_plan(
+            self.request, self.progress.left, step, train, val_pages, paintable
+        )
 
     def _train_generator(self) -> None:
         cfg, seconds = self._completed(), self._seconds(planning.GENERATOR_SHARE)

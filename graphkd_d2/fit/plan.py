@@ -9,58 +9,73 @@ from read_d2.layout import Collection
 
 ZOO_SIZE = 700
 """The long side at which the zoo's student sees a page."""
-# The least budgets for a stage, in steps of the student alone. Painted pages add nothing until the
-# real ones are used up, so they also wait for so many steps for each training page.
-SYNTHETIC_FROM, SYNTHETIC_STEPS_A_PAGE, DISTIL_FROM = 2000, 15, 20_000
+# Budgets in steps of the student alone. The real pages are used up after so many steps for each.
+AMPLE_FROM, AMPLE_STEPS_A_PAGE, DISTIL_FROM = 1200, 15, 50_000
 # Shares of the time that is left when the stage begins.
 COPYING_SHARE, GENERATOR_SHARE, TEACHER_SHARE, LABELLING_SHARE = 0.08, 0.06, 0.4, 0.1
 _CPU_STEP = 0.2  # export and scoring run on the CPU, however fast a GPU trains
+# The pixels that thin blocks should have, and the long side that this may lead to.
 _THINNEST, _LARGEST = 7, 1400
+_AMPLE_THINNEST, _AMPLE_LARGEST = 12, 896
 
 
 @dataclass(frozen=True)
 class Plan:
     """
     Attributes:
-        step_seconds: Measured, for a step of the student alone.
+        ample: Whether the time outlasts the real pages. More steps on them alone would overfit.
+        size: The long side at which the models see a page.
+        step_seconds: For a step of the student alone, at that size.
         closing_seconds: Kept back for the last evaluation, the export and the report.
     """
 
     synthetic: bool
     distil: bool
+    ample: bool
+    size: int
     step_seconds: float
     closing_seconds: float
 
 
 def make_plan(
-    request: Request, seconds: float, step_seconds: float, pages: tuple[int, int], paintable: bool
+    request: Request,
+    seconds: float,
+    step_seconds: float,
+    train: Collection,
+    val_pages: int,
+    paintable: bool,
 ) -> Plan:
     """The stages that ``seconds`` afford, unless the request says otherwise.
 
     Args:
-        pages: How many there are for training and for validation.
+        step_seconds: Measured at the size asked for, or else at :func:`input_size`.
         paintable: Whether painted pages can look like the user's.
     """
-    steps, (train_pages, val_pages) = seconds / step_seconds, pages
-    synthetic = request.synthetic
-    if synthetic is None:
-        synthetic = paintable and steps >= max(SYNTHETIC_FROM, SYNTHETIC_STEPS_A_PAGE * train_pages)
+    steps = seconds / step_seconds
+    ample = steps >= max(AMPLE_FROM, AMPLE_STEPS_A_PAGE * len(train.pages))
+    synthetic = (paintable and ample) if request.synthetic is None else request.synthetic
     distil = request.distil
     if distil is None:
         distil = steps >= DISTIL_FROM or bool(request.unlabelled)
+    size = timed = request.size or input_size(train)
+    if ample and not request.size:
+        size = max(timed, round(min(_AMPLE_THINNEST / _thinness(train), _AMPLE_LARGEST)))
+    step_seconds *= (size / timed) ** 2
     # Scoring a page costs about a fifth of a step, or a third for the teacher.
     closing = 10 + max(step_seconds, _CPU_STEP) * (40 + val_pages * (1 if distil else 0.6))
-    return Plan(synthetic, distil, step_seconds, closing)
+    return Plan(synthetic, distil, ample, size, step_seconds, closing)
 
 
 def input_size(pages: Collection) -> int:
-    """The student's long side: the zoo's, or more if a fifth of the blocks would be too thin."""
-    thickness = np.concatenate(
-        [
-            (page.boxes[:, 2:] - page.boxes[:, :2]).min(axis=1) / max(page.width, page.height)
-            for page in pages.pages
-        ]
-    )
-    needed = _THINNEST / max(np.quantile(thickness, 0.2), 1e-6)
+    """The least long side: the zoo's, or more if a fifth of the blocks would be too thin."""
     stored = np.median([max(page.width, page.height) for page in pages.pages])
-    return round(max(min(needed, stored, _LARGEST), ZOO_SIZE))
+    return round(max(min(_THINNEST / _thinness(pages), stored, _LARGEST), ZOO_SIZE))
+
+
+def _thinness(pages: Collection) -> float:
+    """The share of a page's long side that a fifth of the blocks are thinner than."""
+    thickness = [
+        (page.boxes[:, 2:] - page.boxes[:, :2]).min(axis=1) / max(page.width, page.height)
+        for page in pages.pages
+    ]
+    return max(float(np.quantile(np.concatenate(thickness), 0.2)), 1e-6)

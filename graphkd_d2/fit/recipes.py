@@ -79,6 +79,9 @@ def set_schedule(cfg: CfgNode, seconds: float, plan: Plan, val_pages: int) -> No
     steps = int(seconds / step_seconds)
     cfg.GRAPHKD.SOLVER.MINUTES = max(round(seconds / 60, 3), 0.001)
     cfg.GRAPHKD.SOLVER.KEPT_CHECKPOINTS = 1
+    if plan.ample:  # both keep the run from learning its pages by heart
+        cfg.SOLVER.BASE_LR /= 2
+        cfg.GRAPHKD.SOLVER.update(WEIGHT_AVERAGE=1.0, AVERAGE_SPAN=0.5)
     cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, steps // 10)
     cfg.SOLVER.CHECKPOINT_PERIOD = max(min(int(_CHECKPOINT_SECONDS / step_seconds), steps // 4), 5)
     cfg.TEST.EVAL_PERIOD = steps // _EVALUATIONS if steps > max(10 * val_pages, 200) else 0

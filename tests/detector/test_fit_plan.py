@@ -62,11 +62,37 @@ def test_thin_blocks_get_larger_pages(height, side, size):
     assert plan.input_size(Collection([page([0], height=height, side=side)], ("a",))) == size
 
 
+def planned(steps, paintable=True, pages=50, height=40, **asked):
+    train = Collection([page([0], height=height)] * pages, ("a",))
+    request = Request(Path("a"), Path("b"), **asked)
+    return plan.make_plan(request, steps / 4, 0.25, train, 10, paintable)
+
+
+@pytest.mark.parametrize(
+    ("steps", "height", "size"),
+    [(100, 25, 700), (5000, 25, 896), (5000, 30, 800), (5000, 60, 700), (5000, 14, 1000)],
+)
+def test_ample_time_buys_larger_pages_only_for_thin_blocks(steps, height, size):
+    assert planned(steps, height=height).size == size
+
+
+def test_a_step_costs_by_its_pixels_and_a_size_that_is_asked_for_stays():
+    assert planned(5000, height=25).step_seconds == pytest.approx(0.25 * (896 / 700) ** 2)
+    asked = planned(5000, height=25, size=500)
+    assert (asked.size, asked.step_seconds) == (500, 0.25)
+
+
+@pytest.mark.parametrize(("steps", "span"), [(100, 0.1), (5000, 0.5)])
+def test_ample_time_gets_a_long_average(tmp_path, steps, span):
+    pages = Collection([page([0])], ("a",))
+    cfg = recipes.base_config("student", FitFolder(tmp_path, {}), pages, 700, 0)
+    recipes.set_schedule(cfg, steps / 4, planned(steps), 10)
+    assert span == cfg.GRAPHKD.SOLVER.AVERAGE_SPAN
+
+
 def test_stages_follow_the_budget_unless_they_are_asked_for():
-    def stages(steps, paintable=True, pages=50, **asked):
-        made = plan.make_plan(
-            Request(Path("a"), Path("b"), **asked), steps / 4, 0.25, (pages, 10), paintable
-        )
+    def stages(*args, **kwargs):
+        made = planned(*args, **kwargs)
         return made.synthetic, made.distil
 
     assert stages(100) == (False, False)
