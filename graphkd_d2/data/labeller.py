@@ -50,7 +50,7 @@ class Labeller:
         facts = teacher.cfg.dump(), teacher.label_map, self.classes, self.nested, self.threshold
         digest = hashlib.sha256(json.dumps(facts).encode())
         digest.update(teacher.weights_file().read_bytes())
-        digest.update(self.test_pages.fingerprints.tobytes())
+        digest.update(self.test_pages.thumbnails.tobytes())
         return digest.hexdigest()[:16]
 
     def __call__(self, page: Image.Image) -> Blocks:

@@ -90,7 +90,7 @@ def label_pages(
     if not pages:
         raise NothingFound(
             f"the teacher finds no block above the score {labeller.threshold} on the unlabelled "
-            f"pages, such as {sources[0].file}"
+            f"pages, such as {sources[0].file}, or they all look like test pages"
         )
     write_coco(Collection(pages, tuple(labeller.classes)), folder / ANNOTATIONS)
     return folder / ANNOTATIONS
