@@ -110,10 +110,11 @@ def _cut(page: Layout, file: Path, size: int) -> list[tuple[int, Patch]]:
             ImageDraw.Draw(mask).polygon(outline.ravel().tolist(), 1)
             crop = Image.composite(crop, Image.new("RGB", crop.size, "white"), mask)
         # Another block inside this one would be painted without its label.
-        others = np.delete(boxes, index, axis=0) - np.tile(box[:2], 2)
-        inside = np.asarray(mask)
+        near = (boxes[:, :2] < box[2:]).all(axis=1) & (boxes[:, 2:] > box[:2]).all(axis=1)
+        near[index] = False
+        others, inside = boxes[near] - np.tile(box[:2], 2), np.asarray(mask)
         shared = [inside[y0:y1, x0:x1].sum() for x0, y0, x1, y1 in others.clip(min=0)]
-        if (shared > 0.3 * np.delete(areas, index)).any():
+        if (shared > 0.3 * areas[near]).any():
             continue
         is_grey = np.ptp(np.asarray(crop)[::3, ::3], axis=2).max() < 12
         patches.append(
