@@ -1,8 +1,12 @@
 """A record's image, held to the size that its labels assume."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from read_d2.errors import InputError
 from read_d2.images import read_page, require_labelled_size, upright_size
+from read_d2.metrics.pairs import MAX_BOXES
 from read_d2.records import Record
 
 
@@ -22,3 +26,13 @@ def check_page(record: Record) -> None:
 def _require_size(record: Record, size: tuple[int, int]) -> None:
     stated = record.get("width", size[0]), record.get("height", size[1])
     require_labelled_size(record["file_name"], size, stated)
+
+
+def require_scorable(where: str, boxes: Mapping[str, int]) -> None:
+    """Refuse what would stop a run at its first evaluation, given each page's number of boxes."""
+    for page, count in boxes.items():
+        if count > MAX_BOXES:
+            raise InputError(
+                f"{where}: page {page} has {count} boxes, and one of more than {MAX_BOXES} cannot "
+                "be scored. Drop its finest classes."
+            )

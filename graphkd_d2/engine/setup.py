@@ -11,6 +11,7 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from graphkd_d2 import zoo
 from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.data.nesting import nested_classes
+from graphkd_d2.data.pages import require_scorable
 from graphkd_d2.data.synthetic import real_training_sets, register_declared_set
 from graphkd_d2.data.unlabelled import label_for_run
 from graphkd_d2.modeling.weights import read_checkpoint, stored_classes
@@ -49,6 +50,8 @@ def complete_config(cfg: CfgNode, *, training: bool = True) -> None:
     if training and (boxes := _teachers_boxes(cfg)):
         prepare_datasets([boxes], classes)
     for name in test:
+        records = DatasetCatalog.get(name)
+        require_scorable(name, {r["file_name"]: len(r.get("annotations", ())) for r in records})
         metadata = MetadataCatalog.get(name)
         metadata.evaluator_type = metadata.get("evaluator_type", "coco")
     if frozen:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from detectron2.data import DatasetCatalog
 from PIL import Image
 
+from graphkd_d2.data.pages import require_scorable
 from graphkd_d2.data.unlabelled import unlabelled_sources
 from graphkd_d2.fit.request import Request
 from graphkd_d2.fit.split import MAX_PAGES, sample_pages, split_pages
@@ -43,6 +46,8 @@ class Inputs:
     def read(cls, request: Request) -> "Inputs":
         paths = [request.annotations, *([request.val] if request.val else [])]
         splits = read_checked(paths, request.changes)
+        for path, part in zip(paths, splits, strict=True):
+            require_scorable(str(path), {page.file_name: len(page) for page in part.pages})
         classes = list(splits[0].classes)
         if unknown := [name for name in request.text_classes if name not in classes]:
             raise InputError(f"--text-classes: {unknown} are not among {classes}")
@@ -80,14 +85,21 @@ def _asked(request: Request, classes: list[str], pages: list[Layout]) -> dict[st
 
 def store(
     pages: Collection, file: Path, long_side: int, seconds: float, on_page: Callable[[], object]
-) -> None:
-    """Write a COCO file. For so many seconds, scans far above ``long_side`` get a smaller copy."""
+) -> int:
+    """Write a COCO file. For so many seconds, scans far above ``long_side`` get a smaller copy.
+
+    Returns:
+        How many such scans are left without one.
+    """
     deadline = time.monotonic() + seconds
 
+    def is_large(page: Layout) -> bool:
+        return 0.6 * max(page.width, page.height) >= long_side
+
     def stored(number: int, page: Layout) -> Layout:
-        scale = long_side / max(page.width, page.height)
-        if scale > 0.6 or time.monotonic() > deadline:
+        if not is_large(page) or time.monotonic() > deadline:
             return page
+        scale = long_side / max(page.width, page.height)
         copy = Path("images", f"{Path(page.file_name).stem[:50]}.{file.stem}{number}.jpg")
         size = max(round(page.width * scale), 1), max(round(page.height * scale), 1)
         if not (file.parent / copy).exists():
@@ -104,6 +116,16 @@ def store(
             ready.append(page)
             on_page()
     write_coco(Collection(ready, pages.classes), file)
+    return sum(map(is_large, ready))
+
+
+def decoding_seconds(dataset: str) -> float:
+    """What reading all the images of a registered dataset takes, judged by a few."""
+    records = DatasetCatalog.get(dataset)
+    tried, start = records[:: math.ceil(len(records) / 4)], time.perf_counter()
+    for record in tried:
+        read_page(record["file_name"])
+    return (time.perf_counter() - start) * len(records) / len(tried)
 
 
 def _resized(page: Layout, size: tuple[int, int], file_name: str) -> Layout:

@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import closing
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from detectron2.config import CfgNode
@@ -17,11 +18,12 @@ from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.fit import plan as planning
 from graphkd_d2.fit import recipes, training
 from graphkd_d2.fit.folder import FitFolder
-from graphkd_d2.fit.inputs import Inputs, store
+from graphkd_d2.fit.inputs import Inputs, decoding_seconds, store
 from graphkd_d2.fit.layouts import learn_layouts
 from graphkd_d2.fit.progress import Progress
 from graphkd_d2.fit.report import write_report
 from graphkd_d2.fit.request import Request
+from read_d2.layout import Collection
 
 _LEAST_SHARE = 0.1  # of the budget, for a run, however late it starts
 
@@ -54,11 +56,8 @@ class _Fit:
         if not folder.val.exists():
             counts = f"{len(inputs.train.pages)} pages, and {len(inputs.val.pages)} to score on"
             with stage("data", f"Preparing {counts} ({inputs.split})"):
-                for pages, file in ((inputs.train, folder.train), (inputs.val, folder.val)):
-                    seconds = planning.COPYING_SHARE * self.progress.left
-                    store(
-                        pages, file, 2 * self.size, seconds, lambda: self.progress.tick("Copying")
-                    )
+                self._store(inputs.train, folder.train)
+                self._store(inputs.val, folder.val)
         if "plan" not in folder.state:
             with stage("plan", "Timing a few steps"):
                 folder.state["plan"] = asdict(self._plan())
@@ -72,6 +71,16 @@ class _Fit:
             self._train_all()
         with stage("report", "Scoring, and writing the report"):
             write_report(folder, inputs.split)
+
+    def _store(self, pages: Collection, file: Path) -> None:
+        seconds = planning.COPYING_SHARE * self.progress.left
+        if left := store(
+            pages, file, 2 * self.size, seconds, lambda: self.progress.tick("Copying")
+        ):
+            self.progress.say(
+                f"{left} large scans were not copied in time, and will slow the training: more "
+                f"--minutes, or scans of at most {2 * self.size} pixels, would help"
+            )
 
     def _train_all(self) -> None:
         folder, plan, stage = self.folder, self.plan, self.progress.stage
@@ -106,10 +115,11 @@ class _Fit:
     def _plan(self) -> planning.Plan:
         cfg = self._completed()
         step = training.measure_step(cfg, self.progress.budget / 50)
+        costs = planning.Costs(step, decoding_seconds(str(self.folder.val)))
         train, val_pages = self.inputs.train, len(self.inputs.val.pages)
         paintable = not cfg.GRAPHKD.NESTED_CLASSES  # generated layouts have no box inside another
         return planning.make_plan(
-            self.request, self.progress.left, step, train, val_pages, paintable
+            self.request, self.progress.left, costs, train, val_pages, paintable
         )
 
     def _train_generator(self) -> None:

@@ -9,11 +9,12 @@ from detectron2.config import CfgNode
 import graphkd_d2
 from graphkd_d2.config_files import read_config
 from graphkd_d2.fit.folder import FitFolder
-from graphkd_d2.fit.plan import ZOO_SIZE, Plan
+from graphkd_d2.fit.plan import DISTILLED_STEP, ZOO_SIZE, Plan
 from graphkd_d2.fit.request import Request
 from graphkd_d2.loading import default_threads
 from read_d2.formats.coco import read_coco
 from read_d2.layout import Collection
+from read_d2.metrics.pairs import MAX_BOXES
 
 SYNTHETIC_RATIO = 0.3
 _EVALUATIONS, _CHECKPOINT_SECONDS = 4, 45
@@ -38,7 +39,7 @@ def base_config(role: str, folder: FitFolder, train: Collection, size: int, seed
         (cfg.MODEL.RPN, "PRE_NMS_TOPK_TRAIN", min(15 * usual, 5000)),
         (cfg.MODEL.RPN, "POST_NMS_TOPK_TEST", 3 * most),
         (cfg.MODEL.RPN, "PRE_NMS_TOPK_TEST", 15 * most),
-        (cfg.TEST, "DETECTIONS_PER_IMAGE", 2 * most),
+        (cfg.TEST, "DETECTIONS_PER_IMAGE", min(2 * most, MAX_BOXES)),
     ):
         section[key] = max(section[key], needed)
 
@@ -74,8 +75,7 @@ def add_stages(cfg: CfgNode, role: str, folder: FitFolder, plan: Plan, request: 
 
 def set_schedule(cfg: CfgNode, seconds: float, plan: Plan, val_pages: int) -> None:
     """Make the run last ``seconds``, with a few evaluations if they are cheap."""
-    # The teacher's step, and the distilled student's, cost about two of the student's alone.
-    step_seconds = plan.step_seconds * (2 if plan.distil else 1)
+    step_seconds = plan.step_seconds * (DISTILLED_STEP if plan.distil else 1)
     steps = int(seconds / step_seconds)
     cfg.GRAPHKD.SOLVER.MINUTES = max(round(seconds / 60, 3), 0.001)
     cfg.GRAPHKD.SOLVER.KEPT_CHECKPOINTS = 1

@@ -1,8 +1,7 @@
 """BatchNorm that overwrites its input at inference on the CPU.
 
-A fresh map for each norm, which the system must hand over and clear, costs a small network a fifth
-of its time. Folding the norms into the convolutions saves no more, and needs a second set of
-weights to be kept in step.
+A fresh map for each norm must be handed over and cleared by the system, which is slow beside a
+small network's layers. Folded norms would need a second set of weights to be kept in step.
 """
 
 from itertools import pairwise

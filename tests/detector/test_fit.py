@@ -15,10 +15,11 @@ import lxml.html
 import pytest
 from filelock import FileLock
 from PIL import Image, ImageChops
-from support import CLASSES, OUR_SCRIPT, finish, start
+from support import CLASSES, OUR_SCRIPT, finish, small_config, start
 
 import graphkd_d2
 from graphkd_d2.cli import main
+from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.layout import Collection
 
@@ -181,3 +182,16 @@ def test_pages_without_boxes_are_refused(pages, tmp_path, capsys):
     (tmp_path / "bare.json").write_text(json.dumps({**data, "annotations": []}))
     assert main(["fit", str(tmp_path / "bare.json"), "--out", str(tmp_path / "new")]) == 1
     assert "none of its pages has a region" in capsys.readouterr().err
+
+
+def test_a_page_too_dense_to_score_is_refused_before_training(pages, tmp_path, capsys):
+    data = json.loads(pages.read_text())
+    shutil.copytree(pages.parent / "images", tmp_path / "images")
+    owner = {key: data["annotations"][0][key] for key in ("image_id", "category_id")}
+    words = [{**owner, "id": n, "bbox": [n % 50, n // 50, 2, 2]} for n in range(2001)]
+    (dense := tmp_path / "dense.json").write_text(json.dumps({**data, "annotations": words}))
+    assert main(["fit", str(dense), "--out", str(tmp_path / "new")]) == 1
+    assert "has 2001 boxes" in capsys.readouterr().err
+    assert not (tmp_path / "new").exists()
+    with pytest.raises(InputError, match="has 2001 boxes"):
+        small_config(pages, tmp_path, {"DATASETS.TEST": [str(dense)]})

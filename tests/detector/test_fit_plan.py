@@ -62,10 +62,10 @@ def test_thin_blocks_get_larger_pages(height, side, size):
     assert plan.input_size(Collection([page([0], height=height, side=side)], ("a",))) == size
 
 
-def planned(steps, paintable=True, pages=50, height=40, **asked):
+def planned(steps, paintable=True, pages=50, height=40, decoding=0.0, **asked):
     train = Collection([page([0], height=height)] * pages, ("a",))
     request = Request(Path("a"), Path("b"), **asked)
-    return plan.make_plan(request, steps / 4, 0.25, train, 10, paintable)
+    return plan.make_plan(request, steps / 4, plan.Costs(0.25, decoding), train, 10, paintable)
 
 
 @pytest.mark.parametrize(
@@ -88,6 +88,15 @@ def test_ample_time_gets_a_long_average(tmp_path, steps, span):
     cfg = recipes.base_config("student", FitFolder(tmp_path, {}), pages, 700, 0)
     recipes.set_schedule(cfg, steps / 4, planned(steps), 10)
     assert span == cfg.GRAPHKD.SOLVER.AVERAGE_SPAN
+
+
+def test_a_teacher_leaves_less_time_to_spare():
+    assert planned(2000).ample
+    assert not planned(2000, distil=True).ample
+
+
+def test_time_is_kept_back_for_decoding_the_validation_pages():
+    assert planned(100, decoding=50).closing_seconds == planned(100).closing_seconds + 200
 
 
 def test_stages_follow_the_budget_unless_they_are_asked_for():
@@ -115,7 +124,9 @@ def test_large_scans_are_stored_small_with_their_labels(tmp_path):
     Image.new("L", (2000, 2000)).save(tmp_path / "scan.tif")
     scan = replace(page([0]), file_name=str(tmp_path / "scan.tif"))
     scan = replace(scan, segmentations=([[0, 0, 300, 0, 300, 40]],))
-    store(Collection([scan], ("a",)), tmp_path / "data/train.json", 500, 60, lambda: None)
+    pages, file = Collection([scan], ("a",)), tmp_path / "data/train.json"
+    assert store(pages, file, 500, -1, lambda: None) == 1  # no time to copy it
+    assert store(pages, file, 500, 60, lambda: None) == 0
     (small,) = read_coco(tmp_path / "data/train.json").pages
     assert Image.open(tmp_path / "data" / small.file_name).size == (small.width, 500)
     assert small.boxes.tolist() == [[0, 0, 75, 10]]
