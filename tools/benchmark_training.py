@@ -20,7 +20,8 @@ from reporting import ROOT, write_result
 
 import graphkd_d2
 from graphkd_d2.config_files import read_config
-from graphkd_d2.engine.setup import complete_config, pick_device
+from graphkd_d2.engine.device import pick_device
+from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.modeling.backbone import load_timm_resnet
 

@@ -10,9 +10,9 @@ from detectron2.engine import default_argument_parser
 from torch.multiprocessing import ProcessExitedException
 
 import graphkd_d2
+from graphkd_d2.engine.device import pick_device
 from graphkd_d2.engine.launch import launch
 from graphkd_d2.engine.run import command_config, run
-from graphkd_d2.engine.setup import pick_device
 from read_d2.errors import InputError
 
 # At the top level, so that spawned processes register too.

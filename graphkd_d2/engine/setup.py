@@ -4,7 +4,6 @@ import ctypes
 import platform
 from pathlib import Path
 
-import torch
 from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog, MetadataCatalog
 
@@ -14,6 +13,7 @@ from graphkd_d2.data.nesting import nested_classes
 from graphkd_d2.data.pages import require_scorable
 from graphkd_d2.data.synthetic import real_training_sets, register_declared_set
 from graphkd_d2.data.unlabelled import label_for_run
+from graphkd_d2.engine.device import pick_device
 from graphkd_d2.modeling.weights import read_checkpoint, stored_classes
 from read_d2.errors import InputError
 
@@ -76,15 +76,6 @@ def _teachers_boxes(cfg: CfgNode) -> str:
         known = [record["file_name"] for name in names for record in DatasetCatalog.get(name)]
         node.BOXES = str(label_for_run(cfg, known))
     return str(node.BOXES)
-
-
-def pick_device(wanted: str) -> str:
-    """Detectron2's default, "cuda", means the CPU on a machine without a GPU."""
-    if not wanted.startswith("cuda") or torch.cuda.is_available():
-        return wanted
-    if wanted != "cuda":
-        raise InputError(f"MODEL.DEVICE is {wanted}, but torch sees no GPU")
-    return "cpu"
 
 
 def keep_freed_memory() -> None:

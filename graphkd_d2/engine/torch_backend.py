@@ -8,7 +8,7 @@ from detectron2.modeling import build_model
 from numpy.typing import NDArray
 
 from graphkd_d2.config_files import read_config
-from graphkd_d2.engine.setup import pick_device
+from graphkd_d2.engine.device import pick_device
 from graphkd_d2.modeling.deployed import Deployed
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint
 from graphkd_d2.zoo.folder import WEIGHTS, ModelFolder
