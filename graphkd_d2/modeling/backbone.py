@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from graphkd_d2.modeling.context import PageContext
 from graphkd_d2.modeling.depthwise import speed_up_depthwise
-from graphkd_d2.modeling.norms import InPlaceNorm, speed_up_norms
+from graphkd_d2.modeling.folding import fold_norms, fold_timm_norms
 from read_d2.errors import InputError
 
 STRIDES = {"p2": 4, "p3": 8, "p4": 16, "p5": 32}
@@ -23,7 +23,9 @@ STRIDES = {"p2": 4, "p3": 8, "p4": 16, "p5": 32}
 def conv_norm(in_channels: int, out_channels: int, size: int, *after: nn.Module) -> nn.Sequential:
     """A convolution that keeps the resolution, BatchNorm, and any further layers."""
     conv = nn.Conv2d(in_channels, out_channels, size, padding=size // 2, bias=False)
-    return nn.Sequential(conv, InPlaceNorm(out_channels), *after)
+    layers = nn.Sequential(conv, nn.BatchNorm2d(out_channels), *after)
+    fold_norms(layers)
+    return layers
 
 
 @BACKBONE_REGISTRY.register()
@@ -154,7 +156,7 @@ def _feature_network(name: str, pretrained: bool) -> Any:
         raise InputError(f"timm's {name} lacks four maps at strides 4 to 32, or four ViT blocks")
     body = _create(name, pretrained, features_only=True, out_indices=indices, **options)
     speed_up_depthwise(body)
-    speed_up_norms(body)
+    fold_timm_norms(body)
     return body
 
 

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.grad import conv2d_weight
 
+from graphkd_d2.modeling.folding import FoldingConv2d
+
 _FAST_WIDTH = 3
 
 
@@ -29,7 +31,7 @@ def speed_up_depthwise(network: nn.Module) -> None:
             layer.__class__ = DepthwiseConv2d
 
 
-class DepthwiseConv2d(nn.Conv2d):
+class DepthwiseConv2d(FoldingConv2d):
     """``nn.Conv2d`` with the same values and gradients."""
 
     def forward(self, input: Tensor) -> Tensor:

@@ -60,7 +60,7 @@ class ModelFolder:
 
     @property
     def config(self) -> Path:
-        """The config, which has no checksum: its thresholds and sizes are the user's to edit."""
+        """The config, which has no checksum: users may edit it for LayoutParser's class."""
         return self.path / CONFIG
 
     @property
