@@ -24,7 +24,15 @@ from graphkd_d2.modeling.rcnn import GraphKDRCNN, symmetric
 from graphkd_d2.modeling.roi_heads import PageROIHeads
 from graphkd_d2.modeling.teacher import remove_teacher
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_config, write_checkpoint
-from graphkd_d2.zoo.folder import CONFIG, ONNX, WEIGHTS, Settings, checked_threshold, write_manifest
+from graphkd_d2.zoo.folder import (
+    CONFIG,
+    MANIFEST,
+    ONNX,
+    WEIGHTS,
+    Settings,
+    checked_threshold,
+    write_manifest,
+)
 from read_d2.errors import InputError
 from read_d2.files import atomic_write, require_free
 
@@ -72,8 +80,10 @@ def export_run(
         graph, verdict = quantised_if_harmless(graph, cfg, _settings(cfg))
         notes.append(verdict)
 
+    # An empty folder cannot be replaced if it is the current one, a link or a mount point.
+    is_there = out.exists()
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
+    with tempfile.TemporaryDirectory(None, ".export-", out if is_there else out.parent) as scratch:
         folder = Path(scratch, "model")
         folder.mkdir()
         write_checkpoint({"model": weights}, folder / WEIGHTS)
@@ -83,7 +93,11 @@ def export_run(
             with atomic_write(folder / ONNX) as file:
                 file.write(halved(graph))
         write_manifest(folder, _settings(cfg))
-        folder.replace(out)
+        if is_there:
+            for part in sorted(folder.iterdir(), key=lambda part: part.name == MANIFEST):
+                part.replace(out / part.name)
+        else:
+            folder.replace(out)
     return notes
 
 
@@ -126,7 +140,8 @@ def _inference_config(cfg: CfgNode, model: GraphKDRCNN) -> dict[str, Any]:
     config = {
         "VERSION": cfg.VERSION,
         "MODEL": changed_values(cfg.MODEL, defaults.MODEL),
-        "INPUT": {key: cfg.INPUT[key] for key in ("FORMAT", "MIN_SIZE_TEST", "MAX_SIZE_TEST")},
+        # Red and blue are tied, and in BGR Detectron2's predictor does not copy the page.
+        "INPUT": {"FORMAT": "BGR", **{k: cfg.INPUT[k] for k in ("MIN_SIZE_TEST", "MAX_SIZE_TEST")}},
         "TEST": {"DETECTIONS_PER_IMAGE": cfg.TEST.DETECTIONS_PER_IMAGE},
     }
     # Without our parts there are none of our keys, and the folder loads without the plugin.

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import layoutparser
 import numpy as np
@@ -96,6 +97,7 @@ def test_the_same_blocks_after_export_and_a_move(pages, teacher, page, tmp_path,
 
 WITHOUT_PLUGIN = """
 import sys
+from pathlib import Path
 sys.modules["graphkd_d2"] = None
 import json, layoutparser, numpy
 model = layoutparser.Detectron2LayoutModel("model/config.yaml", "model/model.pth")
@@ -119,6 +121,12 @@ def test_export_overwrites_nothing_and_needs_a_checkpoint(teacher_run, teacher, 
     assert "already exists" in capsys.readouterr().err
     assert main(["export", str(tmp_path), "--out", str(tmp_path / "model")]) == 1
     assert "holds no checkpoint" in capsys.readouterr().err
+
+
+def test_export_fills_the_current_folder(teacher_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    export_run(teacher_run, Path(), onnx=None)
+    assert sorted(map(str, Path().iterdir())) == ["config.yaml", "model.json", "model.pth"]
 
 
 def test_the_threshold_is_set_at_export_or_at_loading(teacher_run, page, tmp_path):
