@@ -1,21 +1,23 @@
 """Opening a page's image as the eye would see it."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import add
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from read_d2.errors import InputError
 
 MAX_PIXELS = 80_000_000
 """A3 at 600 dpi has 70 million."""
 IMAGE_SUFFIXES = (".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
-_PHOTOMETRIC = 262
-_ENDINGS = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
+_TAG = ExifTags.Base
+_ENDINGS = {"JPEG": b"\xff\xd9", "JPEG2000": b"\xff\xd9", "PNG": b"IEND"}
 
 
 def read_page(path: str | Path) -> NDArray[np.uint8]:
@@ -33,10 +35,10 @@ def upright_size(path: str | Path, expected: tuple[float, float] = (0, 0)) -> tu
     with open_page(path) as image:
         # Asking a PNG for its EXIF decodes it. One that is on its side may have that at its end.
         exif = image.getexif() if image.format != "PNG" or "exif" in image.info else Image.Exif()
-        turned = exif.get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+        turned = exif.get(_TAG.Orientation, 1) in (5, 6, 7, 8)
         size = (image.height, image.width) if turned else image.size
         unsure = size != expected == size[::-1] or (turned and image.format == "TIFF")
-        if unsure or image.mode in ("I", "F") or not _ends_well(path, image.format):
+        if unsure or image.mode in ("I", "F") or not _ends_well(path, image):
             return visible(image).size
         return size
 
@@ -55,27 +57,34 @@ def require_labelled_size(
 @contextmanager
 def open_page(path: str | Path) -> Iterator[Image.Image]:
     """Read an image file's header. Errors, those of decoding inside too, name the file."""
+    with naming(path), open(path, "rb") as file, Image.open(file) as image:
+        _require_size(image)
+        yield image
+
+
+@contextmanager
+def naming(where: str | Path) -> Iterator[None]:
+    """Turn what Pillow raises, whose kind depends on the format and the damage, into our error."""
     try:
-        # Given a path, Pillow maps a plain grey TIFF into memory, and scrambles one on its side.
-        with open(path, "rb") as file, Image.open(file) as image:
-            _require_size(image)
-            yield image
+        yield
     except UnidentifiedImageError as error:
-        raise InputError(f"{path}: not an image, or a damaged one") from error
-    except Exception as error:  # the kind that Pillow raises depends on the format and the damage
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        raise InputError(f"{where}: not an image, or a damaged one") from error
+    except Exception as error:
+        raise InputError(f"{where}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def visible(image: Image.Image) -> Image.Image:
     """The page in RGB: upright, in 8 bits, and with white paper behind any transparency."""
     _require_size(image)
-    white_is_zero = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
-    image.load()
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # it copies even an upright page
+    tags = getattr(image, "tag_v2", {})
+    white_is_zero = tags.get(_TAG.PhotometricInterpretation) == 0
+    bits = tags.get(_TAG.BitsPerSample, (16,))[0]
+    _load(image)
+    if image.getexif().get(_TAG.Orientation, 1) != 1:  # it copies even an upright page
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):
         # Pillow turns 8-bit TIFFs that store white as 0 the right way round, but not these.
-        grey = (np.asarray(image) >> 8).astype(np.uint8)
+        grey = (np.asarray(image) >> (bits - 8)).astype(np.uint8)
         image = Image.fromarray(~grey if white_is_zero else grey)
     elif image.mode in ("I", "F"):
         raise InputError("32-bit pixels do not say which value is white: use 8 or 16 bits")
@@ -85,6 +94,18 @@ def visible(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
+def _load(image: Image.Image) -> None:
+    """Given a path, Pillow maps a plain grey TIFF into memory, and scrambles one on its side."""
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        image.load()
+        return
+    name, image.filename = image.filename, ""
+    try:
+        image.load()
+    finally:
+        image.filename = name
+
+
 def _require_size(image: Image.Image) -> None:
     if not 0 < image.width * image.height <= MAX_PIXELS:
         raise InputError(
@@ -92,9 +113,16 @@ def _require_size(image: Image.Image) -> None:
         )
 
 
-def _ends_well(path: str | Path, image_format: str | None) -> bool:
-    if image_format not in _ENDINGS:
+def _ends_well(path: str | Path, image: Image.Image) -> bool:
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        starts = image.tag_v2.get(_TAG.StripOffsets) or image.tag_v2.get(_TAG.TileOffsets, ())
+        sizes = image.tag_v2.get(_TAG.StripByteCounts) or image.tag_v2.get(_TAG.TileByteCounts, ())
+        return max(map(add, starts, sizes), default=math.inf) <= os.path.getsize(path)
+    if image.format == "BMP":
+        with open(path, "rb") as file:
+            return int.from_bytes(file.read(6)[2:], "little") <= os.path.getsize(path)
+    if image.format not in _ENDINGS:
         return True
     with open(path, "rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - 16, 0))
-        return _ENDINGS[image_format] in file.read()
+        return _ENDINGS[image.format] in file.read()

@@ -37,4 +37,4 @@ def _run(args: argparse.Namespace) -> None:
     )
     job.run(detector, graphkd_d2.find_model(args.model).identity)
     if job.failures:
-        raise InputError(f"{job.failures} of {len(job.sources)} pages or files could not be read")
+        raise InputError(f"{job.failures} of {len(job.sources)} pages or files failed")

@@ -6,11 +6,12 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
+from PIL import PngImagePlugin
 from tqdm import tqdm
 
 from graphkd_d2.inference import outputs
@@ -20,9 +21,12 @@ from graphkd_d2.inference.drawing import draw_blocks
 from graphkd_d2.inference.journal import Journal
 from graphkd_d2.inference.sources import Source, list_files, sources_of
 from read_d2.errors import InputError
+from read_d2.images import open_page
 
 _FORMATS = {".json": "coco", ".jsonl": "jsonl", "": "page"}
-_CLAIM = b"claimed"
+_CLAIM, _WRITTEN = b"claimed", b" written"
+_SIGNATURE = "GraphKD-D2"
+_LONGEST_STEM = 230  # bytes, which leaves room for a digest, a page number and a suffix
 
 
 class Job:
@@ -53,7 +57,7 @@ class Job:
             self.journal_file = out.with_name(f".{self.out.name}.progress")
             self.page_images = out.with_name(f"{out.stem}_pages") if self.format == "coco" else None
 
-        files = list_files(inputs, skip=[folder for folder in (draw, self.page_images) if folder])
+        files = _without_own_pictures(inputs, [draw, self.page_images])
         self._stems = _unique_stems(files)
         self.sources = list(sources_of(files))[rank::ranks]
         self._overwrite, self._ranks = overwrite, ranks
@@ -65,32 +69,38 @@ class Job:
     def run(self, detector: Detector, model_id: str) -> None:
         """Detect and write. Pages that cannot be read are reported, and counted in ``failures``."""
         if self.journal_file is None:
-            self._claim([])
+            self._require_new(())
             for _, record in self._detect(detector, self.sources):
                 print(json.dumps(record), flush=True)
             self._wait_for_other_ranks()
             return
         job = [model_id, detector.score_threshold, detector.tidy, str(self.draw)]
         with closing(Journal(self.journal_file, job)) as journal:
-            journal[_CLAIM] = {
-                "paths": self._claim(journal[_CLAIM]["paths"] if _CLAIM in journal else [])
-            }
             keys = {(s.file, s.number): journal.key(s.file, s.number) for s in self.sources}
+            self._claim(journal, keys)
             left = [s for s in self.sources if keys[s.file, s.number] not in journal]
             for page, record in self._detect(detector, left):
                 journal[keys[page]] = record
-            done = (journal[key] for key in keys.values() if key in journal)
-            self._write(done, detector.classes)
+            done = [key for key in keys.values() if key in journal]
+            if self.format == "page":
+                self._write_pages(journal, done, detector.classes)
+            elif done or not self.failures:
+                self._write_file((journal[key] for key in done), detector.classes)
         self._wait_for_other_ranks()
         self.journal_file.unlink()
 
-    def _claim(self, claimed: list[str]) -> list[str]:
-        """Refuse to replace any file but those that an interrupted run had claimed; claim ours."""
-        paths, ours = [str(path.absolute()) for path in self._written()], set(claimed)
-        for path in paths:
-            if not self._overwrite and path not in ours and os.path.exists(path):
+    def _claim(self, journal: Journal, keys: dict[tuple[Path, int | None], bytes]) -> None:
+        """Only an interrupted run's own files may exist. Its PAGE-XML may have been corrected."""
+        ours = set(journal[_CLAIM]["paths"] if _CLAIM in journal else ())
+        kept = (self._xml(*page) for page, key in keys.items() if key + _WRITTEN in journal)
+        self._require_new(ours.union(str(file.absolute()) for file in kept))
+        ours.update(str(path.absolute()) for path in self._written() if path.suffix != ".xml")
+        journal[_CLAIM] = {"paths": sorted(ours)}
+
+    def _require_new(self, allowed: Container[str]) -> None:
+        for path in () if self._overwrite else self._written():
+            if str(path.absolute()) not in allowed and os.path.exists(path):
                 raise InputError(f"{path} already exists: give another place, or --overwrite")
-        return sorted(ours.union(paths))
 
     def _wait_for_other_ranks(self) -> None:
         """torchrun kills every rank as soon as one exits with a failure."""
@@ -108,11 +118,13 @@ class Job:
             assert result.image and result.blocks
             if image := self._page_image(result.file, result.page):
                 image.parent.mkdir(parents=True, exist_ok=True)
-                result.image.save(image, quality=90)
+                result.image.save(image, quality=90, comment=_SIGNATURE)
             if overlay := self._overlay(result.file, result.page):
                 picture = draw_blocks(result.image, result.blocks, detector.classes)
                 overlay.parent.mkdir(parents=True, exist_ok=True)
-                picture.save(overlay, compress_level=1)
+                text = PngImagePlugin.PngInfo()
+                text.add_text("comment", _SIGNATURE)
+                picture.save(overlay, compress_level=1, pnginfo=text)
 
         total = len(self.sources)
         results = detect_sources(detector.find, sources, detector.threads, save_pictures)
@@ -120,22 +132,35 @@ class Job:
             results, total=total, initial=total - len(sources), unit="page", delay=1, disable=None
         ):
             if result.error:
-                self.failures += 1
-                tqdm.write(f"graphkd: {result.error}", sys.stderr)
+                self._fail(result.error)
             else:
                 yield (result.file, result.page), outputs.page_record(result, detector.classes)
 
-    def _write(self, records: Iterator[outputs.Record], classes: Sequence[str]) -> None:
+    def _fail(self, error: object) -> None:
+        self.failures += 1
+        tqdm.write(f"graphkd: {error}", sys.stderr)
+
+    def _write_file(self, records: Iterator[outputs.Record], classes: Sequence[str]) -> None:
         assert self.out
         if self.format == "jsonl":
             outputs.write_jsonl(records, self.out)
-        elif self.format == "coco":
+        else:
             pages = ((record, self._image_name(record, self.out.parent)) for record in records)
             outputs.write_coco_file(pages, classes, self.out)
-        else:
-            for record in records:
-                file = self.out / f"{self._name(Path(record['file']), record['page'])}.xml"
-                outputs.write_page_file(record, self._image_name(record, self.out), classes, file)
+
+    def _write_pages(self, journal: Journal, keys: list[bytes], classes: Sequence[str]) -> None:
+        for key in keys:
+            record = journal[key]
+            file = self._xml(Path(record["file"]), record["page"])
+            if key + _WRITTEN in journal and file.exists() and not self._overwrite:
+                continue
+            journal[key + _WRITTEN] = {}
+            try:
+                outputs.write_page_file(
+                    record, self._image_name(record, file.parent), classes, file
+                )
+            except InputError as error:
+                self._fail(error)
 
     def _written(self) -> Iterator[Path]:
         if self.out and self.format != "page":
@@ -143,10 +168,14 @@ class Job:
         for file, number, _ in self.sources:
             yield from filter(None, (self._page_image(file, number), self._overlay(file, number)))
             if self.out and self.format == "page":
-                yield self.out / f"{self._name(file, number)}.xml"
+                yield self._xml(file, number)
 
     def _name(self, file: Path, number: int | None) -> str:
         return self._stems[file] + (f"-p{number:04d}" if number else "")
+
+    def _xml(self, file: Path, number: int | None) -> Path:
+        assert self.out
+        return self.out / f"{self._name(file, number)}.xml"
 
     def _overlay(self, file: Path, number: int | None) -> Path | None:
         return self.draw and self.draw / f"{self._name(file, number)}.png"
@@ -165,13 +194,31 @@ class Job:
         ).as_posix()
 
 
+def _without_own_pictures(inputs: Sequence[Path], places: list[Path | None]) -> list[Path]:
+    """The input files, less the pictures that an earlier run saved in a folder among them."""
+    named = {path.resolve() for path in inputs}
+    folders = {folder.resolve() for folder in places if folder} - named
+
+    def is_ours(file: Path) -> bool:
+        if file.suffix not in (".jpg", ".png") or file.resolve().parent not in folders:
+            return False
+        try:
+            with open_page(file) as image:
+                return image.info.get("comment") in (_SIGNATURE, _SIGNATURE.encode())
+        except InputError:
+            return not file.stat().st_size  # as an interruption leaves one
+
+    return [file for file in list_files(inputs) if not is_ours(file) or file.resolve() in named]
+
+
 def _unique_stems(files: list[Path]) -> dict[Path, str]:
-    """Each file's stem, with a digest of its path if another file or its pages have that name."""
+    """Each file's stem, with a digest of its path if it is cut, or another has that name."""
     counts, stems = Counter(file.stem.casefold() for file in files), {}
     for file in files:
         own = file.stem.casefold()
         paged = re.fullmatch(r"(.*)-p\d{4,}", own)
-        stems[file] = file.stem
-        if counts[own] > 1 or (paged and paged[1] in counts):
+        is_long = len(os.fsencode(file.stem)) > _LONGEST_STEM
+        stems[file] = file.stem[:50] if is_long else file.stem
+        if is_long or counts[own] > 1 or (paged and paged[1] in counts):
             stems[file] += "-" + hashlib.sha256(os.fsencode(file.resolve())).hexdigest()[:8]
     return stems

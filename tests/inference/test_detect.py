@@ -17,6 +17,7 @@ from PIL import Image
 
 import graphkd_d2
 from graphkd_d2.cli import main
+from graphkd_d2.inference import outputs
 from graphkd_d2.inference.boxes import overlaps
 from graphkd_d2.inference.detector import Detector
 from graphkd_d2.inference.sizes import resized
@@ -90,6 +91,9 @@ def test_every_kind_of_file_and_array_gives_the_same_blocks(model, page, tmp_pat
         page.transpose(Image.Transpose.ROTATE_90).save(tmp_path / name, exif=exif)
     for source in [*tmp_path.iterdir(), grey, grey[:, :, None], deep, grey > 0, np.asarray(page)]:
         assert same(model.find(source), expected), source
+    page.convert("L").transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.tif", exif=exif)
+    with Image.open(tmp_path / "a.tif") as opened:
+        assert same(model.find(opened), expected)
     with pytest.raises(InputError, match="float64"):
         model.find(grey / 255)
 
@@ -290,3 +294,44 @@ def test_resizing_in_halves_leaves_no_seam():
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (1025, 793, 3), np.uint8))
     whole = np.asarray(noise.resize((541, 701), Image.Resampling.BILINEAR), int)
     assert np.abs(resized(noise, 541, 701, threads=2) - whole).max() <= 1
+
+
+def test_corrected_xml_outlives_the_rerun_of_an_interrupted_job(folder, tmp_path, monkeypatch):
+    out, write = tmp_path / "xml", outputs.write_page_file
+
+    def once(*arguments):
+        if list(out.glob("*.xml")):
+            raise KeyboardInterrupt
+        write(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(outputs, "write_page_file", once)
+        assert detect(folder, "--out", out) == 130
+    (first,) = out.glob("*.xml")
+    first.write_text("corrected")
+    assert detect(folder, "--out", out, "--score-threshold", 0.9) == 1
+    assert detect(folder, "--out", out) == 0
+    assert first.read_text() == "corrected" and len(list(out.glob("*.xml"))) == 6
+
+
+def test_odd_file_names_cost_no_other_page(page, tmp_path, capsys):
+    for name in ("a\x01.png", f"{'頁' * 83}.png", "z.png"):
+        page.reduce(4).save(tmp_path / name)
+    assert detect(tmp_path, "--out", tmp_path / "xml") == 1
+    assert "XML cannot hold" in capsys.readouterr().err
+    assert sorted(file.name[0] for file in (tmp_path / "xml").iterdir()) == ["z", "頁"]
+
+
+def test_an_output_folder_among_the_inputs_hides_only_our_pictures(folder, tmp_path):
+    out, scan = folder / "out.json", (folder / "deeper/p2.JPG").read_bytes()
+    for _ in range(2):
+        assert detect(folder, "--out", out, "--draw", folder / "deeper", "--overwrite") == 0
+        assert len(read_coco(out).pages) == 6
+    assert (folder / "deeper/p2.JPG").read_bytes() == scan
+
+
+def test_a_job_without_one_good_page_keeps_the_old_result(tmp_path):
+    (tmp_path / "bad.pdf").touch()
+    (tmp_path / "out.jsonl").write_text("old")
+    assert detect(tmp_path / "bad.pdf", "--out", tmp_path / "out.jsonl", "--overwrite") == 1
+    assert (tmp_path / "out.jsonl").read_text() == "old"
