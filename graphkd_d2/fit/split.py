@@ -1,10 +1,12 @@
 """Holding out pages to score on."""
 
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
 from read_d2.errors import InputError
+from read_d2.formats.folders import folder_document
 from read_d2.layout import Collection
 
 SHARE, MAX_PAGES = 0.15, 500
@@ -18,11 +20,15 @@ def split_pages(pages: Collection, seed: int) -> tuple[Collection, Collection, s
     Pages of a document look alike, so documents stay whole unless there are too few. Training
     keeps every class, and the held-out pages have as many classes as a few tries can find.
     """
+    names = [page.document for page in pages.pages]
+    if not any(names):  # one annotation file may name images in a folder for each book
+        folders = (Path(page.file_name).parent for page in pages.pages)
+        names = [folder_document(folder, Path(folder.anchor)) for folder in folders]
     documents = defaultdict(list)
-    for index, page in enumerate(pages.pages):
-        documents[page.document or index].append(index)
+    for index, name in enumerate(names):
+        documents[name or index].append(index)
     ways = {"page": [[index] for index in range(len(pages.pages))]}
-    if any(page.document for page in pages.pages):
+    if any(names):
         ways = {"document": list(documents.values()), **ways}
     for unit, groups in ways.items():
         if held := _held_out(

@@ -44,6 +44,9 @@ def read_checked(paths: Sequence[Path], changes: ClassChanges = NO_CHANGES) -> l
         for split, own in zip(splits, used, strict=True):
             if split.whole and split.pages and not own:
                 problems.add(split.path, "none of its pages has a region")
+        for name in _only_crowds(train.pages, changes, classes):
+            cause = f"every region of the class {name!r} has iscrowd 1, and so would not be learnt"
+            problems.add(train.path, f"{cause}: set it to 0, or drop the class")
         for own in used[1:] if train.whole and classes else ():
             note_other_classes(own, classes, problems)
         problems.raise_any()
@@ -82,6 +85,18 @@ def note_other_classes(used: dict[str, Page], classes: Sequence[str], problems: 
     for name in sorted(used.keys() - set(classes)):
         cause = f"it has the class {name!r}, which is not among {list(classes)}: rename or drop it"
         problems.add(used[name].source, cause, used[name].name)
+
+
+def _only_crowds(pages: list[Page], changes: ClassChanges, classes: list[str]) -> list[str]:
+    if all(page.layout.crowd is None for page in pages):
+        return []
+    learnt = {
+        changes.new_name(page.classes[label])
+        for page in pages
+        for index, label in enumerate(page.layout.labels.tolist())
+        if page.layout.crowd is None or not page.layout.crowd[index]
+    }
+    return [name for name in classes if name not in learnt]
 
 
 def _off_page(layout: Layout) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from read_d2.files import atomic_write
-from read_d2.formats.decoding import class_name, load_json, side, without_collector
-from read_d2.formats.pages import Page
+from read_d2.formats.decoding import class_name, load_json, number, side, without_collector
+from read_d2.formats.pages import Page, Region
 from read_d2.formats.problems import Problems
 from read_d2.layout import Collection, Layout
 
@@ -138,8 +138,15 @@ def _layout(image: Entry, entries: list[Entry], labels: dict[Any, int]) -> Layou
         raise ValueError("a bbox is not four numbers") from None
     with np.errstate(all="ignore"):  # What is not finite is refused with the page.
         boxes[:, 2:] += boxes[:, :2]
-    masks = tuple(_mask(mask) if (mask := e.get("segmentation")) else None for e in entries)
+    masks = [_mask(mask) if (mask := e.get("segmentation")) else None for e in entries]
     crowd = [bool(int(entry.get("iscrowd") or 0)) for entry in entries]
+    for index, entry in enumerate(entries):
+        if isinstance(cvat := entry.get("attributes"), dict) and "occluded" in cvat:
+            if isinstance(masks[index], dict):  # CVAT calls every brushed mask a crowd.
+                crowd[index] = False
+            elif not masks[index] and (degrees := number(cvat.get("rotation") or 0, "a rotation")):
+                region = Region("", boxes[index].tolist()).about_centre(degrees)
+                boxes[index], masks[index] = region.box, [region.polygon]
     document = image.get("doc", image.get("doc_name"))
     return Layout(
         boxes,
@@ -148,7 +155,7 @@ def _layout(image: Entry, entries: list[Entry], labels: dict[Any, int]) -> Layou
         height,
         file_name=str(image.get("file_name") or "").replace("\\", "/"),
         page_id=image["id"],
-        segmentations=masks if any(masks) else None,
+        segmentations=tuple(masks) if any(masks) else None,
         crowd=np.array(crowd) if any(crowd) else None,
         document="" if document is None else str(document),
     )

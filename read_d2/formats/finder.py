@@ -14,6 +14,7 @@ from read_d2.formats.folders import IMAGE_FOLDERS, LABEL_FOLDER
 from read_d2.images import IMAGE_SUFFIXES
 
 _ADDED_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:-|__)|pc-)")  # by Label Studio, and by PRImA
+_LOST_IN_UPLOAD = re.compile(r"[^-\w.]")
 _DEPTH = 4  # How far above an annotation file its folder of labels may be.
 _MAX_NAME = 1024
 
@@ -28,6 +29,7 @@ class _Listing:
         self.files: set[str] = set()
         self.folders: dict[str, list[str]] = defaultdict(list)
         self.images: dict[str, list[str]] = defaultdict(list)
+        self.uploads: dict[str, list[str]] = defaultdict(list)
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.is_dir():
@@ -35,7 +37,9 @@ class _Listing:
                 elif entry.is_file():
                     self.files.add(entry.name)
                     if entry.name.lower().endswith(IMAGE_SUFFIXES) and entry.name[0] != ".":
-                        self.images[_key(_stem(entry.name))].append(entry.name)
+                        self.images[key := _key(_stem(entry.name))].append(entry.name)
+                        if (uploaded := _LOST_IN_UPLOAD.sub("", key)) != key:
+                            self.uploads[uploaded].append(entry.name)
 
 
 class ImageFinder:
@@ -85,7 +89,9 @@ class ImageFinder:
                     return os.path.join(listing.path, base)
             for alike in dict.fromkeys((base, _ADDED_PREFIX.sub("", unquote(base)))):
                 for listing in listings:
-                    names = listing.images.get(_key(_stem(alike)), [])
+                    names = listing.images.get(key := _key(_stem(alike)), [])
+                    if alike != base:
+                        names = names + listing.uploads.get(key, [])
                     names = [n for n in names if _key(n) == _key(alike)] or names
                     if len(names) > 1:
                         raise InputError(f"its image may be any of {sorted(names)}")

@@ -14,12 +14,12 @@ LABEL_FOLDER = re.compile(
 """A folder that holds annotations apart from their images."""
 IMAGE_FOLDERS = ("images", "image", "img", "imgs", "jpegimages", "jpg", "png", "tif", "scans")
 _SPLIT_FOLDER = re.compile(
-    r"(?:obj_)?(?:train(?:ing|val)?|val(?:id|idation)?|dev|eval|test(?:ing)?|default|data)"
+    r"(?:obj_)?(?:train(?:ing|val)?|val(?:id|idation)?|dev|eval|test(?:ing)?|default|data|obj)"
     r"(?:\d{4}|[-_ ]?(?:set|data))?",
     re.I,
 )
 # eScriptorium's pages of a PDF, and Roboflow's augmented copies of one image.
-_DERIVED = re.compile(r"(.+\.pdf)_page_\d+\.\w+|(.+)\.rf\.\w+\.\w+", re.I)
+_DERIVED = re.compile(r"(?:(.+\.pdf)_page_\d+|(.+)\.rf\.\w+)(?:\.\w+)?", re.I)
 
 
 def dataset_path(path: Path) -> Path:

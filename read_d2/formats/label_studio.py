@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from read_d2.formats.decoding import class_name, number, side
@@ -15,6 +15,12 @@ Entry = dict[str, Any]
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
 _GEOMETRY = ("x", "y", "width", "height", "radiusX", "radiusY", "points")
 _ELLIPSE_POINTS = 32
+
+
+class _Shape(NamedTuple):
+    control: str
+    labels: set[Any] | None
+    value: Entry
 
 
 def is_label_studio(data: Any) -> bool:
@@ -29,14 +35,21 @@ def is_label_studio(data: Any) -> bool:
 def parse_label_studio(data: Any, source: Path, problems: Problems) -> list[Page]:
     """A page for each task that someone has annotated, from one of its passes."""
     tasks = data if isinstance(data, list) else [data]
-    pages = []
+    drawn, pages = [], []
     for task in _regrouped(tasks) if "annotation_id" in tasks[0] else tasks:
-        with problems.noting(source, f"of task {task.get('id')}"):
+        with problems.noting(source, where := f"of task {task.get('id')}"):
             passes = task["completions" if "completions" in task else "annotations"]
             passes = [p for p in passes if not (p.get("was_cancelled") or p.get("skipped"))]
             if passes:
-                chosen = max(reversed(passes), key=_standing)
-                pages.append(_page(source, _image_name(task["data"]), chosen["result"]))
+                result = max(reversed(passes), key=_standing)["result"]
+                drawn.append((where, _image_name(task["data"]), _size(result), _shapes(result)))
+    # A bare Rectangle or Polygon control never has a label, and stands for one class.
+    labelled = {s.control for *_, shapes in drawn for s in shapes if s.labels is not None}
+    for where, image, size, shapes in drawn:
+        with problems.noting(source, where):
+            regions = [_region(shape, size, shape.control in labelled) for shape in shapes]
+            unit = Unit.PIXEL if size else Unit.SHARE
+            pages.append(make_page(source, image, size or (100, 100), regions, unit))
     return pages
 
 
@@ -78,14 +91,23 @@ def _image_name(data: Entry) -> str:
     return paths["image"]
 
 
-def _page(source: Path, image: str, result: list[Entry]) -> Page:
-    shapes = defaultdict(list)  # The results that describe one region share its id.
+def _shapes(result: list[Entry]) -> list[_Shape]:
+    parts = defaultdict(list)  # The results that describe one region share its id.
     for index, item in enumerate(result):
         value = item.get("value") or {}
         if "rle" in value:
             raise ValueError("it has brush masks, which are not read: draw boxes or polygons")
         if "points" in value or "height" in value or "radiusX" in value:
-            shapes[item.get("id") or index].append(item)
+            parts[item.get("id") or index].append(item)
+    shapes = []
+    for items in parts.values():
+        lists = [item["value"][k] for item in items for k in _LABEL_KEYS if k in item["value"]]
+        labels = {name for names in lists for name in names} if lists else None
+        shapes.append(_Shape(str(items[0].get("from_name") or ""), labels, items[0]["value"]))
+    return shapes
+
+
+def _size(result: list[Entry]) -> tuple[float, float] | None:
     sizes = {
         (side(item["original_width"], "its width"), side(item["original_height"], "its height"))
         for item in result
@@ -93,18 +115,14 @@ def _page(source: Path, image: str, result: list[Entry]) -> Page:
     }
     if len(sizes) > 1:
         raise ValueError(f"its regions are for images of {len(sizes)} different sizes")
-    size = sizes.pop() if sizes else None
-    regions = [_region(items, size) for items in shapes.values()]
-    return make_page(source, image, size or (100, 100), regions, Unit.PIXEL if size else Unit.SHARE)
+    return sizes.pop() if sizes else None
 
 
-def _region(items: list[Entry], size: tuple[float, float] | None) -> Region:
-    lists = [item["value"][key] for item in items for key in _LABEL_KEYS if key in item["value"]]
-    # A bare Rectangle or Polygon control has no labels, and stands for one class.
-    names = {name for labels in lists for name in labels} if lists else {items[0]["from_name"]}
+def _region(shape: _Shape, size: tuple[float, float] | None, needs_label: bool) -> Region:
+    names = list(shape.labels or ()) if needs_label else [shape.control]
     if len(names) != 1:
         raise ValueError(f"a region has {len(names)} labels, not one")
-    name, value = class_name(names.pop()), items[0]["value"]
+    name, value = class_name(names[0]), shape.value
     sx, sy = (length / 100 for length in size or (100, 100))
 
     def pixels(x: Any, y: Any) -> tuple[float, float]:
@@ -113,7 +131,7 @@ def _region(items: list[Entry], size: tuple[float, float] | None) -> Region:
     if "points" in value:
         return Region.around(name, [v for x, y in value["points"] for v in pixels(x, y)])
     x, y = pixels(value["x"], value["y"])
-    turn = math.radians(number(value.get("rotation") or 0, "a rotation"))
+    turn = number(value.get("rotation") or 0, "a rotation")
     if "radiusX" in value:
         a, b = pixels(value["radiusX"], value["radiusY"])
         angles = (math.tau * i / _ELLIPSE_POINTS for i in range(_ELLIPSE_POINTS))
@@ -125,7 +143,4 @@ def _region(items: list[Entry], size: tuple[float, float] | None) -> Region:
         offsets = [(0, 0), (width, 0), (width, height), (0, height)]
     if turn and not size:
         raise ValueError("a region is turned, but does not state the size of its image")
-    # Clockwise about x, y: a rectangle's first corner, an ellipse's centre.
-    cos, sin = math.cos(turn), math.sin(turn)
-    turned = ((x + dx * cos - dy * sin, y + dx * sin + dy * cos) for dx, dy in offsets)
-    return Region.around(name, [v for point in turned for v in point])
+    return Region.turned(name, (x, y), offsets, turn)  # a rectangle's corner, an ellipse's centre

@@ -1,7 +1,7 @@
 """What every reader returns: pages with named classes, in the units of their format."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -15,6 +15,7 @@ MAX_REGIONS = 10_000
 """On one page."""
 MAX_COORDINATE = 1_000_000
 _ASPECT_TOLERANCE = 0.02
+Point = tuple[float, float]
 
 
 class Unit(Enum):
@@ -32,6 +33,20 @@ class Region(NamedTuple):
     def around(cls, name: str, polygon: Sequence[float]) -> "Region":
         xs, ys = polygon[::2], polygon[1::2]
         return cls(name, (min(xs), min(ys), max(xs), max(ys)), polygon)
+
+    @classmethod
+    def turned(cls, name: str, pivot: Point, offsets: Iterable[Point], degrees: float) -> "Region":
+        """The polygon at these offsets from a point, turned clockwise about it."""
+        (x, y), turn = pivot, math.radians(degrees)
+        cos, sin = math.cos(turn), math.sin(turn)
+        points = ((x + dx * cos - dy * sin, y + dx * sin + dy * cos) for dx, dy in offsets)
+        return cls.around(name, [v for point in points for v in point])
+
+    def about_centre(self, degrees: float) -> "Region":
+        """The box turned clockwise. CVAT saves a turned one upright, with the angle apart."""
+        x0, y0, x1, y1 = self.box
+        a, b, centre = (x1 - x0) / 2, (y1 - y0) / 2, ((x0 + x1) / 2, (y0 + y1) / 2)
+        return self.turned(self.name, centre, [(-a, -b), (a, -b), (a, b), (-a, b)], degrees)
 
 
 @dataclass(frozen=True, eq=False)

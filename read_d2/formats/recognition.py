@@ -9,7 +9,7 @@ from read_d2.formats.alto import parse_alto
 from read_d2.formats.coco import parse_coco
 from read_d2.formats.decoding import Element, load_json, load_xml, tag_name
 from read_d2.formats.finder import ImageFinder
-from read_d2.formats.folders import annotation_files
+from read_d2.formats.folders import annotation_files, folder_document
 from read_d2.formats.label_studio import is_label_studio, parse_label_studio
 from read_d2.formats.page_regions import parse_page
 from read_d2.formats.pages import Page
@@ -65,8 +65,11 @@ def read_pages(path: Path, finder: ImageFinder, problems: Problems) -> Found:
         if not suffixes or file.suffix.lower() in suffixes:
             problems.add_error(file, failure)
     if "ALTO" in formats and "PAGE-XML" in formats:  # Transkribus exports a page in both.
-        stems = {file.stem for file in formats["PAGE-XML"].files}
-        if all(file.stem in stems for file in formats["ALTO"].files):
+        alto, page = (
+            {(folder_document(file.parent, path), file.stem) for file in formats[name].files}
+            for name in ("ALTO", "PAGE-XML")
+        )
+        if alto <= page:
             del formats["ALTO"]
     if len(formats) > 1:
         examples = " and ".join(f"{name} ({found.files[0]})" for name, found in formats.items())

@@ -14,11 +14,13 @@ def parse_voc(root: Element, source: Path) -> list[Page]:
         side(root.findtext(f"{{*}}size/{{*}}{key}", "").strip(), f"the {key}")
         for key in ("width", "height")
     )
-    regions = [
-        Region(
-            class_name(entry.findtext("{*}name")),
-            [number(entry.findtext(f"{{*}}bndbox/{{*}}{k}"), f"a box's {k}") for k in _CORNERS],
-        )
-        for entry in root.iterfind("{*}object")
-    ]
+    regions = list(map(_region, root.iterfind("{*}object")))
     return [make_page(source, root.findtext("{*}filename", ""), (width, height), regions)]
+
+
+def _region(entry: Element) -> Region:
+    box = [number(entry.findtext(f"{{*}}bndbox/{{*}}{k}"), f"a box's {k}") for k in _CORNERS]
+    region = Region(class_name(entry.findtext("{*}name")), box)
+    angle = entry.findtext("{*}attributes/{*}attribute[{*}name='rotation']/{*}value")
+    degrees = number(angle or 0, "a rotation")
+    return region.about_centre(degrees) if degrees else region

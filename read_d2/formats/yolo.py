@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from read_d2.formats.decoding import load_lines, number
@@ -30,7 +30,14 @@ def read_yolo(
 ) -> tuple[list[Path], list[Page], list[str]]:
     """Which of some text files are labels, their pages, and the listed classes."""
     is_folder = path.is_dir()
-    names_for = cache(partial(_class_names, top=path.absolute(), problems=problems))
+
+    @cache
+    def names_for(folder: Path) -> tuple[str, ...]:
+        """The names listed nearest to a folder of labels, within the dataset; or none."""
+        is_part = is_structural(folder.name) or "labels" in folder.parts[-3:]
+        is_inner = is_part or path.absolute() in folder.parents
+        return _class_names(folder, problems) or (names_for(folder.parent) if is_inner else ())
+
     labels, pages, classes = [], [], dict[tuple[str, ...], None]()
     images: dict[str, Path] = {}
     for file in files:
@@ -86,8 +93,7 @@ def _background(labelled: dict[str, Path], finder: ImageFinder, problems: Proble
     return pages
 
 
-def _class_names(folder: Path, top: Path, problems: Problems) -> tuple[str, ...]:
-    """The names listed nearest to a folder of labels, within the dataset; or none."""
+def _class_names(folder: Path, problems: Problems) -> tuple[str, ...]:
     lists = {}
     for name in sorted(os.listdir(folder)):
         lower = name.lower()
@@ -97,9 +103,6 @@ def _class_names(folder: Path, top: Path, problems: Problems) -> tuple[str, ...]
                     lists[names] = name
     if len(lists) > 1:
         problems.add(folder, f"the files {list(lists.values())} list different classes")
-    is_inner = top in folder.parents or any(map(is_structural, folder.parts[-2:]))
-    if not lists and is_inner:
-        return _class_names(folder.parent, top, problems)
     return next(iter(lists), ())
 
 

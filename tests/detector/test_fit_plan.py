@@ -45,6 +45,12 @@ def test_documents_stay_whole_where_there_are_enough(documents, unit):
     assert (len(val.pages), way) == (15, unit)
 
 
+def test_the_images_folders_stand_in_for_documents():
+    pages = [replace(page([0]), file_name=f"/scans/book {n % 20}/{n}.png") for n in range(100)]
+    _, val, way = split_pages(Collection(pages, ("a",)), 0)
+    assert (len({Path(p.file_name).parent for p in val.pages}), way) == (3, "document")
+
+
 def test_a_stray_document_is_too_small_to_score_on():
     pages = Collection([page([0], f"book {n // 150}") for n in range(301)], ("a",))
     assert split_pages(pages, 0)[2] == "page"

@@ -114,3 +114,22 @@ def test_masks_and_crowds_stay_with_their_boxes_when_others_are_dropped(tmp_path
 def test_contradictory_changes_are_refused():
     with pytest.raises(InputError, match="both renamed and dropped"):
         ClassChanges({"a": "b"}, ["a"])
+
+
+@pytest.mark.parametrize("suffix", ["bmp", "jp2", "tif"])
+def test_other_kinds_of_image_are_refused_when_cut_off(tmp_path, suffix):
+    put(tmp_path / "a.xml", voc_xml(f"a.{suffix}", PAGES["a"]))
+    Image.effect_noise((200, 100), 60).save(file := tmp_path / f"a.{suffix}")
+    assert len(read_checked([tmp_path])[0].pages) == 1
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    assert file.name in report(tmp_path)
+
+
+def test_crowds_alone_are_refused_but_cvats_masks_are_regions(tmp_path):
+    data = coco_data({"a": [("text", BOX)]})
+    image(tmp_path / "a.png")
+    mask = {"size": [100, 200], "counts": [10, 5, 19985]}
+    data["annotations"][0].update(iscrowd=1, segmentation=mask)
+    assert "class 'text' has iscrowd 1" in report(put(tmp_path / "a.json", data))
+    data["annotations"][0]["attributes"] = {"occluded": False}
+    assert read_checked([put(tmp_path / "a.json", data)])[0].pages[0].crowd is None

@@ -72,6 +72,12 @@ LAYOUTS = {
         {"labels/0a1b2c3d-a.txt": YOLO, "classes.txt": "text\ntitle", "notes.json": {"info": {}}},
     ),
     "upload": ("images/é 1.png", {"t.json": studio("/data/upload/3/0a1b2c3d-%C3%A9_1.png")}),
+    "upload of a copy": ("a (1).png", {"t.json": studio("/data/upload/3/0a1b2c3d-a_1.png")}),
+    "Darknet": ("data/obj/a.png", {"data/obj/a.txt": YOLO, "data/obj.names": "text\ntitle"}),
+    "YOLO books": (
+        "images/train/Faust/a.png",
+        {"labels/train/Faust/a.txt": YOLO, "data.yaml": "names: [text, title]"},
+    ),
     "local files": ("b/a 1.png", {"t.json": studio("/data/local-files/?d=home/b/a%201.png")}),
     "bucket": ("a.png", {"t.json": studio("s3://bucket/scans/a.png?signature=1")}),
 }
@@ -136,6 +142,7 @@ def test_books_with_the_same_file_names_keep_their_own_images(tmp_path):
     [
         ({"mets.xml": "<mets/>"}, [], "holds no file of COCO, PAGE-XML"),
         ({"a.xml": page_xml("a.png", A), "b.json": COCO}, [], "PAGE-XML .* and COCO"),
+        ({"1/a.xml": page_xml("a.png", A), "2/a.xml": alto_xml("a.png", A)}, [], "XML .* and ALTO"),
         ({"a.xml": page_xml("a.png", A), "b.xml": "<PcGts"}, ["a.png"], "b.xml: not valid XML"),
         ({"a.xml": page_xml("a.tif", A)}, ["a.png", "a.jpg"], r"any of \['a.jpg', 'a.png'\]"),
         ({"a.xml": voc_xml("b.png", A)}, ["a.png", "b.png"], "names the image .* named after"),
@@ -167,3 +174,27 @@ def test_folders_are_not_listed_for_each_page(tmp_path, monkeypatch, kind):
         read_checked([path])
         counts.append(len(listed))
     assert counts[0] == counts[1] > 0
+
+
+def test_roboflows_copies_share_a_document_in_yolo_too(tmp_path):
+    for name in ("scan_jpg.rf.0a1b", "scan_jpg.rf.2c3d"):
+        put(tmp_path / f"labels/{name}.txt", YOLO)
+        image(tmp_path / f"images/{name}.jpg")
+    assert [page.document for page in read_annotations(tmp_path).pages] == ["scan_jpg"] * 2
+
+
+def test_yolo_takes_no_names_from_outside_its_dataset(tmp_path):
+    put(tmp_path / "coco.names", "person\nbicycle")
+    put(tmp_path / "data/mine/labels/a.txt", YOLO)
+    image(tmp_path / "data/mine/images/a.png")
+    assert read_annotations(tmp_path / "data/mine").classes == ("0", "1")
+
+
+def test_yolos_names_are_read_once_for_all_books(tmp_path):
+    put(tmp_path / "data.yaml", "names: [")
+    for book in "abc":
+        put(tmp_path / f"labels/{book}/a.txt", YOLO)
+        image(tmp_path / f"images/{book}/a.png")
+    with pytest.raises(InputError) as raised:
+        read_annotations(tmp_path)
+    assert str(raised.value).count("not valid YAML") == 1

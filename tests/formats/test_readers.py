@@ -236,3 +236,28 @@ def test_limits(tmp_path, monkeypatch, kind, module, limit):
     monkeypatch.setattr(module, limit, 1)
     with pytest.raises(InputError, match=r"the limit .*is 1\b"):
         read_annotations(export(kind, tmp_path))
+
+
+def test_cvats_turned_boxes(tmp_path):
+    upright = [("text", (40, 40, 80, 60))]
+    coco = coco_data({"a": upright})
+    coco["annotations"][0]["attributes"] = {"occluded": False, "rotation": 90.0}
+    angle = (
+        "<attributes><attribute><name>rotation</name><value>90.0</value></attribute></attributes>"
+    )
+    voc = voc_xml("a.png", upright).replace("</bndbox>", f"</bndbox>{angle}")
+    for file in put(tmp_path / "a.json", coco), put(tmp_path / "a.xml", voc):
+        (page,) = read_annotations(file).pages
+        assert page.boxes[0].tolist() == pytest.approx([50, 30, 70, 70])
+        assert page.segmentations[0][0] == pytest.approx([70, 30, 70, 70, 50, 70, 50, 30])
+
+
+def test_a_box_left_without_its_label_is_not_a_class(tmp_path):
+    box = {"x": 5, "y": 20, "width": 10, "height": 20}
+    bare = [studio_result(box, id="r", from_name="bbox")]
+    labelled = [*bare, studio_result({**box, "labels": ["text"]}, id="r", from_name="label")]
+    alone = put(tmp_path / "a.json", [studio_task("a.png", bare)])
+    assert read_annotations(alone).classes == ("bbox",)
+    both = put(tmp_path / "b.json", [studio_task("a.png", bare), studio_task("b.png", labelled)])
+    with pytest.raises(InputError, match="a region has 0 labels"):
+        read_annotations(both)
