@@ -63,8 +63,7 @@ def sample_pages(
     for path in outputs:
         if path.exists() and not overwrite:
             raise InputError(f"{path}: already exists; give another name, or --overwrite")
-    if count < 1:
-        raise InputError(f"the count must be at least 1, not {count}")
+    generator.sampling.check_count(count, least=1)
     source = generator.load(model or generator.store.DEFAULT)
     collection = read_annotations(real) if real else None
     if like is None:

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from read_d2.errors import InputError
 from read_d2.files import require_free
 from read_d2.formats.coco import read_coco, write_coco
-from read_d2.generator.sampling import MAX_COUNT
+from read_d2.generator.sampling import check_count, check_seed
 from read_d2.layout import Collection, Layout
 from read_d2.render.renderer import Renderer
 from read_d2.synthetic import CHUNK, Job, SyntheticPages
@@ -23,8 +22,9 @@ _worker_renderer: Renderer
 
 def write_folder(pages: SyntheticPages, out: Path, count: int, seed: int, workers: int = 1) -> None:
     """Write ``images/`` into a new or empty folder, and last of all ``annotations.json``."""
-    _check_count(count)
+    check_count(count, least=1)
     require_free(out)
+    check_seed(seed)
     (out / "images").mkdir(parents=True)
     tasks = (
         (pages.jobs(seed, first // CHUNK)[: count - first], out / "images", first)
@@ -44,7 +44,7 @@ def cached_set(pages: SyntheticPages, count: int, seed: int) -> Path:
     A chunk of pages appears whole or not at all, so any number of processes may fill the cache,
     and any of them may be killed.
     """
-    _check_count(count)
+    check_count(count, least=1)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "graphkd_d2")
     folder = cache / "pages" / pages.fingerprint(seed)
     folder.mkdir(parents=True, exist_ok=True)
@@ -69,11 +69,6 @@ def cached_set(pages: SyntheticPages, count: int, seed: int) -> Path:
     file = folder / f"first-{count}.json"
     write_coco(Collection(layouts[:count], pages.classes), file)
     return file
-
-
-def _check_count(count: int) -> None:
-    if not 1 <= count <= MAX_COUNT:
-        raise InputError(f"the count must be from 1 to {MAX_COUNT}, not {count}")
 
 
 def _paint(renderer: Renderer, jobs: list[Job], folder: Path, first: int) -> list[Layout]:

@@ -12,6 +12,7 @@ from PIL import Image
 
 from read_d2 import generator
 from read_d2.errors import InputError
+from read_d2.generator.sampling import check_seed
 from read_d2.layout import Layout
 from read_d2.render.regions import RealPages
 from read_d2.render.renderer import Renderer
@@ -54,8 +55,7 @@ class SyntheticPages:
 
     def jobs(self, seed: int, chunk: int) -> list[Job]:
         """Pages ``chunk * CHUNK`` onwards of a seed's series, ready for ``renderer.render``."""
-        if seed < 0:
-            raise InputError(f"the seed must not be negative: {seed}")
+        check_seed(seed)
         threads, chunk_seed = torch.get_num_threads(), (seed << 32) + chunk
         torch.set_num_threads(1)  # the order of a sum, and so a sample, can depend on them
         try:

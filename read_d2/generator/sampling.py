@@ -36,15 +36,19 @@ def build_network(config: ModelConfig, classes: int, dropout: float = 0.0) -> Re
 
 def seeded(seed: int) -> np.random.Generator:
     """Return the source of all randomness for one call."""
-    if seed < 0:
-        raise InputError(f"the seed must not be negative: {seed}")
+    check_seed(seed)
     return np.random.default_rng(seed)
 
 
-def check_count(count: int) -> None:
-    """Refuse a number of pages that is negative or would exhaust the memory."""
-    if not 0 <= count <= MAX_COUNT:
-        raise InputError(f"the count must be from 0 to {MAX_COUNT}, not {count}")
+def check_seed(seed: int) -> None:
+    if seed < 0:
+        raise InputError(f"the seed must not be negative: {seed}")
+
+
+def check_count(count: int, least: int = 0) -> None:
+    """Refuse a number of pages that is too small or would exhaust the memory."""
+    if not least <= count <= MAX_COUNT:
+        raise InputError(f"the count must be from {least} to {MAX_COUNT}, not {count}")
 
 
 @dataclass(frozen=True, eq=False)

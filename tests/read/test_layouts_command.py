@@ -74,7 +74,8 @@ def test_score_prints_a_table(capsys):
         ("train real.json --out .", "already exists"),
         ("sample --count 1 --out real.json", "real.json: already exists"),
         ("sample --count 1 --out real.json --real real.json --overwrite", "different files"),
-        ("sample --count 0 --out new.json", "at least 1"),
+        ("sample --count 0 --out new.json", "from 1 to"),
+        ("render --count 1 --out pages --seed -1", "must not be negative"),
         ("sample --count 1 --out new.json --model nope", "read_doclaynet_v1"),
         ("sample --count 1 --out new.json --like 1", "--real"),
         ("sample --count 1 --out new.json --real real.json --like 99", "real.json: 0 pages"),
@@ -87,7 +88,8 @@ def test_mistakes_get_a_message_and_harm_nothing(command, message, capsys):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert layouts(command) == 1
     assert message in capsys.readouterr().err
-    assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
+    assert {path: path.read_bytes() for path in Path().iterdir() if path.is_file()} == before
+    assert not list(Path().glob("*/*"))
 
 
 @pytest.fixture
