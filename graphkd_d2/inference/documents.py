@@ -1,7 +1,7 @@
 """Reading the pages of PDFs and TIFFs in any order and from any thread."""
 
 import threading
-import warnings
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -28,46 +28,45 @@ class Loaded(NamedTuple):
 
 def page_frames(file: Path) -> list[int]:
     """The frames of an image file that are pages and not thumbnails, up to a damaged one."""
-    frames: list[int] = []
-    with open_page(file) as image, warnings.catch_warnings():
+    pages: list[int] = []
+    with open_page(file) as image:
         if not isinstance(image, TiffImagePlugin.TiffImageFile):
             return [0]
-        warnings.simplefilter("ignore")
         for frame in count():
             try:
                 image.seek(frame)
             except EOFError:
                 break
             except Exception:  # decoding it will say what is wrong
-                return [*frames, frame]
+                return [*pages, frame]
             if not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1:
-                frames.append(frame)
-    return frames or [0]
+                pages.append(frame)
+    return pages or list(range(frame))
 
 
-class Tiffs:
-    """Keeps one file open, since a new opening walks through all earlier frames."""
+class _OpenImage:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.image: Any = Image.open(file)
+        weakref.finalize(self, self.image.close)
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._file: Path | None = None
-        self._image: Any = None
 
-    def close(self) -> None:
-        if self._image is not None:
-            self._image.close()
-        self._file = self._image = None
+class Tiffs(threading.local):
+    """Keeps a file open in each thread, since a new opening walks through all earlier frames."""
 
-    __del__ = close
+    _open: _OpenImage | None = None
 
     def decode(self, file: Path, frame: int, number: int) -> Loaded:
-        with self._lock, naming(f"{file}, page {number}"):
-            if file != self._file:
-                self.close()
-                self._image = Image.open(file)
-            self._file = None  # an error may leave it between two frames
-            self._image.seek(frame)
-            page, self._file = visible(self._image).copy(), file
+        opened, self._open = self._open, None  # an error may leave it between two frames
+        with naming(f"{file}, page {number}"):
+            if opened is None or opened.file != file:
+                opened = _OpenImage(file)
+            image = opened.image
+            image.seek(frame)
+            # Pillow only warns of this, and would give the pixels of the frame before.
+            if image.tag_v2.next == image.tag_v2.offset:
+                raise InputError("the file is cut off")
+            page, self._open = visible(image).copy(), opened
         return Loaded(page)
 
 

@@ -208,7 +208,7 @@ def _without_own_pictures(inputs: Sequence[Path], places: list[Path | None]) -> 
         except InputError:
             return not file.stat().st_size  # as an interruption leaves one
 
-    return [file for file in list_files(inputs) if not is_ours(file) or file.resolve() in named]
+    return list_files(inputs, unwanted=is_ours)
 
 
 def _unique_stems(files: list[Path]) -> dict[Path, str]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,21 +21,28 @@ class Source(NamedTuple):
     """A page that has not been decoded yet."""
 
     file: Path
-    number: int | None  # from 1, in a PDF or a TIFF of several pages
+    number: int | None  # from 1, in a PDF or a TIFF of several frames
     load: Callable[[], Loaded]
 
 
-def list_files(inputs: Iterable[str | Path], skip: Iterable[Path] = ()) -> list[Path]:
+def list_files(
+    inputs: Iterable[str | Path],
+    skip: Iterable[Path] = (),
+    unwanted: Callable[[Path], bool] = lambda file: False,
+) -> list[Path]:
     """The files named, and the images and PDFs under the folders named, each once.
 
     Args:
         skip: Folders that are not searched.
+        unwanted: Whether to leave out a file that a search finds.
     """
     files, skipped = dict[Path, Path](), {folder.resolve() for folder in skip}
     for path in map(Path, inputs):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        found = sorted(_walk(path, skipped), key=_natural) if path.is_dir() else [path]
+        found = [path]
+        if path.is_dir():
+            found = sorted(filterfalse(unwanted, _walk(path, skipped)), key=_natural)
         if not found:
             raise InputError(f"{path}: holds no images or PDFs")
         for file in found:
@@ -88,8 +96,7 @@ def sources_of(files: Iterable[Path]) -> Iterator[Source]:
             yield Source(file, None, partial(_decode, file))
             continue
         for number, frame in enumerate(frames, 1):
-            load = partial(tiffs.decode, file, frame, number)
-            yield Source(file, number if frames[1:] else None, load)
+            yield Source(file, number, partial(tiffs.decode, file, frame, number))
 
 
 def _refuse(message: str) -> Loaded:

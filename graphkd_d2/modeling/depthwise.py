@@ -35,7 +35,7 @@ class DepthwiseConv2d(FoldingConv2d):
     """``nn.Conv2d`` with the same values and gradients."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and input.is_cpu):
+        if not (self.training and input.is_cpu and torch.is_grad_enabled()):
             return super().forward(input)
         return _Depthwise.apply(input, self.weight.to(input.dtype), self.stride, self.padding)
 

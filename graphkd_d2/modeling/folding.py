@@ -2,7 +2,8 @@
 
 The layers and their weights stay as they are, so LayoutParser's predictor gains as well, although
 it loads the weights after it has built the model. The operators are those that ``torch.compile``
-emits, which would need a compiler and a new graph for each size of page.
+emits, which would need a compiler and a new graph for each size of page. A write through
+``.data`` leaves no trace, so it must be followed by ``eval()``, which drops the folded weights.
 """
 
 from itertools import pairwise

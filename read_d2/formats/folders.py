@@ -14,7 +14,7 @@ LABEL_FOLDER = re.compile(
 """A folder that holds annotations apart from their images."""
 IMAGE_FOLDERS = ("images", "image", "img", "imgs", "jpegimages", "jpg", "png", "tif", "scans")
 _SPLIT_FOLDER = re.compile(
-    r"(?:obj_)?(?:train(?:ing|val)?|val(?:id|idation)?|dev|eval|test(?:ing)?|default|data|obj)"
+    r"(?:obj_)?(?:train(?:ing|val)?|val(?:id|idation)?|dev|eval|test(?:ing)?|default|data)"
     r"(?:\d{4}|[-_ ]?(?:set|data))?",
     re.I,
 )

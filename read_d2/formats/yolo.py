@@ -30,12 +30,12 @@ def read_yolo(
 ) -> tuple[list[Path], list[Page], list[str]]:
     """Which of some text files are labels, their pages, and the listed classes."""
     is_folder = path.is_dir()
+    top = _dataset_folder(path.absolute() if is_folder else path.absolute().parent)
 
     @cache
     def names_for(folder: Path) -> tuple[str, ...]:
         """The names listed nearest to a folder of labels, within the dataset; or none."""
-        is_part = is_structural(folder.name) or "labels" in folder.parts[-3:]
-        is_inner = is_part or path.absolute() in folder.parents
+        is_inner = top in folder.parents
         return _class_names(folder, problems) or (names_for(folder.parent) if is_inner else ())
 
     labels, pages, classes = [], [], dict[tuple[str, ...], None]()
@@ -91,6 +91,15 @@ def _background(labelled: dict[str, Path], finder: ImageFinder, problems: Proble
             cause = "it has no label file: add an empty one if the page is empty, or move it away"
             problems.add(folder, cause, name)
     return pages
+
+
+def _dataset_folder(folder: Path) -> Path:
+    """The highest folder that this one may be a part of. Unrelated sets often share a data/."""
+    while (is_part := is_structural(folder.name)) or is_structural(folder.parent.name):
+        folder = folder.parent
+        if folder.name.lower() == "data" and not is_part:
+            break
+    return folder
 
 
 def _class_names(folder: Path, problems: Problems) -> tuple[str, ...]:

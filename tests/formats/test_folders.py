@@ -74,6 +74,10 @@ LAYOUTS = {
     "upload": ("images/é 1.png", {"t.json": studio("/data/upload/3/0a1b2c3d-%C3%A9_1.png")}),
     "upload of a copy": ("a (1).png", {"t.json": studio("/data/upload/3/0a1b2c3d-a_1.png")}),
     "Darknet": ("data/obj/a.png", {"data/obj/a.txt": YOLO, "data/obj.names": "text\ntitle"}),
+    "YOLO splits of books": (
+        "train/Faust/a.png",
+        {"train/Faust/a.txt": YOLO, "data.yaml": "names: [text, title]"},
+    ),
     "YOLO books": (
         "images/train/Faust/a.png",
         {"labels/train/Faust/a.txt": YOLO, "data.yaml": "names: [text, title]"},

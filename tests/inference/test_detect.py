@@ -328,6 +328,10 @@ def test_an_output_folder_among_the_inputs_hides_only_our_pictures(folder, tmp_p
         assert detect(folder, "--out", out, "--draw", folder / "deeper", "--overwrite") == 0
         assert len(read_coco(out).pages) == 6
     assert (folder / "deeper/p2.JPG").read_bytes() == scan
+    for name in ("p2.png", "deeper/p2.JPG", "p10.tif", "report.pdf"):
+        (folder / name).unlink()
+    assert detect(folder, "--out", out, "--draw", folder / "deeper", "--overwrite") == 1
+    assert len(read_coco(out).pages) == 6
 
 
 def test_a_job_without_one_good_page_keeps_the_old_result(tmp_path):

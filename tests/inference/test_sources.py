@@ -59,6 +59,24 @@ def test_a_cut_off_tiff_keeps_its_whole_pages(tmp_path):
     assert others and first.load().image.size == (40, 30)
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+def test_a_cut_directory_does_not_give_the_page_before(tmp_path):
+    file = tmp_path / "a.tif"
+    grey(50).save(file, save_all=True, append_images=[grey(100)], compression="tiff_lzw")
+    with Image.open(file) as image:
+        image.seek(1)
+        end = image.tag_v2.offset + 2 + 12 * (len(image.tag_v2) - 1)
+    file.write_bytes(file.read_bytes()[:end])
+    first, second = sources_of([file])
+    assert first.load().image.getpixel((0, 0)) == (50, 50, 50)
+    with pytest.raises(InputError, match="page 2: the file is cut off"):
+        second.load()
+
+
+def test_frames_that_are_all_reduced_are_pages(tmp_path):
+    assert len(list(sources_of([save_tiff(tmp_path / "a.tif", *[(grey(9), {254: 3})] * 3)]))) == 3
+
+
 def test_twelve_bits_reach_white(tmp_path):
     tags = {256: 2, 257: 1, 258: 12, 259: 1, 262: 1, 273: 8, 278: 1, 279: 3}
     entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
