@@ -2,7 +2,8 @@
 """Train the tiny student in the ways that a study of studies.py lists.
 
 Runs are kept under output/compare, so the command can be stopped and run again. To use several
-cores, start one process for each with --arms. The result file holds the arms that are finished.
+cores, start one process for each with --arms. Each arm is recorded as it ends, and the result file
+keeps the others: after a change to the training, delete the runs and train them all again.
 """
 
 import argparse
@@ -12,8 +13,8 @@ from typing import Any
 
 import torch
 from detectron2.modeling import build_model
-from reporting import ROOT, write_result
-from runs import finish, is_finished, last_figures, minutes
+from reporting import ROOT, record_arms
+from runs import finish, last_figures, minutes
 from studies import RUNS, SHORT, STUDIES
 
 import graphkd_d2
@@ -24,6 +25,7 @@ from graphkd_d2.fit.results import curve
 
 
 def train(study: str, name: str) -> None:
+    """Finish an arm, and record it."""
     arm = STUDIES[study][name]
     changes = dict(arm.changes)
     if arm.as_long_as:
@@ -31,6 +33,10 @@ def train(study: str, name: str) -> None:
         changes["GRAPHKD.SOLVER.MINUTES"] = minutes(RUNS / study / arm.as_long_as)
     pairs = list(chain(*changes.items()))
     finish(ROOT / "configs" / arm.config, RUNS / study / name, pairs, stock=arm.stock)
+    figures = {name: figures_of(study, name)}
+    if name == "label_splitter":
+        figures["splitters"] = splitter_agreement()
+    record_arms(ROOT / f"results/compare_{study}.json", [*STUDIES[study], "splitters"], figures)
 
 
 def figures_of(study: str, name: str) -> dict[str, Any]:
@@ -70,16 +76,11 @@ def splitter_agreement(batches: int = 25) -> dict[str, Any]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=STUDIES)
-    parser.add_argument("--arms", nargs="*", help="train only these")
+    parser.add_argument("--arms", nargs="+", help="train only these")
     args = parser.parse_args()
     arms = STUDIES[args.study]
     if unknown := set(args.arms or ()) - set(arms):
         parser.error(f"{args.study} has the arms {', '.join(arms)}, not {', '.join(unknown)}")
     graphkd_d2.register()
-    for name in arms if args.arms is None else args.arms:
+    for name in args.arms or arms:
         train(args.study, name)
-    finished = [name for name in arms if is_finished(RUNS / args.study / name)]
-    figures = {name: figures_of(args.study, name) for name in finished}
-    if args.study == "distillation":
-        figures["splitters"] = splitter_agreement()
-    write_result(ROOT / f"results/compare_{args.study}.json", figures)

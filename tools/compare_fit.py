@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from reporting import ROOT, write_result
+from reporting import ROOT, record_arms
 from runs import finish
 
 import graphkd_d2
@@ -83,7 +83,7 @@ if __name__ == "__main__":
     folder = ROOT / "output/compare_fit" / name
     write_coco(pages, folder / "train.json")
     for arm in args.arms:
-        run_arm(arm, folder / "train.json", args.val.resolve(), args.minutes, folder / arm)
-    finished = [arm for arm in ("plain", *FITS) if (folder / f"{arm}.json").exists()]
-    figures = {arm: json.loads((folder / f"{arm}.json").read_text()) for arm in finished}
-    write_result(ROOT / f"results/fit/{name}.json", figures)
+        figures = run_arm(
+            arm, folder / "train.json", args.val.resolve(), args.minutes, folder / arm
+        )
+        record_arms(ROOT / f"results/fit/{name}.json", ["plain", *FITS], {arm: figures})

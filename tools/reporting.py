@@ -4,10 +4,12 @@ import json
 import os
 import platform
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock
 
 from read_d2.files import atomic_write
 
@@ -30,6 +32,13 @@ def write_result(path: Path, figures: dict[str, Any]) -> None:
     print(text)
     with atomic_write(path) as file:
         file.write(text.encode() + b"\n")
+
+
+def record_arms(path: Path, order: Iterable[str], figures: dict[str, Any]) -> None:
+    """Write a comparison's arms. Those of ``order`` that were not run keep what the file has."""
+    with FileLock(ROOT / "output/results.lock"):
+        arms = (json.loads(path.read_text()) if path.exists() else {}) | figures
+        write_result(path, {name: arms[name] for name in order if name in arms})
 
 
 def read_result(name: str) -> dict[str, Any]:

@@ -16,10 +16,6 @@ from graphkd_d2.fit.results import curve, logged_rows
 _STOCK_SCRIPT = Path(detectron2.__file__).parent.parent / "tools/train_net.py"
 
 
-def is_finished(folder: Path) -> bool:
-    return (folder / "finished").exists()
-
-
 def finish(
     config: Path,
     folder: Path,
@@ -35,7 +31,7 @@ def finish(
     ]
     hook = {"DETECTRON2_ENV_MODULE": "graphkd_d2"} if stock else {}
     with FileLock(folder / "lock"):  # a second process that wants this run waits for it
-        if not is_finished(folder):
+        if not (folder / "finished").exists():
             subprocess.run(list(map(str, command)), env=os.environ | hook, cwd=ROOT, check=True)
             (folder / "finished").touch()
 
