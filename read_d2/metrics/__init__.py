@@ -3,7 +3,7 @@
 from read_d2.metrics.clustering import cluster
 from read_d2.metrics.pairs import docsim, docsim_matrix, normalised_docsim
 from read_d2.metrics.search import Neighbour, PageIndex
-from read_d2.metrics.sets import near_copy_share, score_sets
+from read_d2.metrics.sets import score_sets
 from read_d2.metrics.spatial import spatial_metrics
 
 __all__ = [
@@ -12,7 +12,6 @@ __all__ = [
     "cluster",
     "docsim",
     "docsim_matrix",
-    "near_copy_share",
     "normalised_docsim",
     "score_sets",
     "spatial_metrics",

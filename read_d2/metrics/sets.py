@@ -67,20 +67,12 @@ def score_sets(
     return report | {"real": _Summary().add(real).report(), "generated": summary.report()}
 
 
-def near_copy_share(generated: Collection, train: Collection) -> float:
-    """Return the share of near copies among the generated pages of 8 or more boxes.
-
-    A near copy has a normalised DocSim above 0.9 to a training page, once both are cropped to
-    the union of their boxes.
-    """
-    return _share(*_count_near_copies(generated, train))
-
-
 def _share(part: float, whole: float) -> float:
     return float(part / whole) if whole else 0.0
 
 
 def _count_near_copies(generated: Collection, train: Collection) -> tuple[int, int]:
+    """The near copies, and the pages with enough boxes to be judged; all cropped to their boxes."""
     index = PageIndex(_cropped(train.pages, 1))
     pages = _cropped(generated.with_classes_first(train.classes).pages, NEAR_COPY_BOXES)
     return sum(len(index.nearest(page, above=NEAR_COPY_SCORE)) for page in pages), len(pages)

@@ -15,7 +15,6 @@ from read_d2.metrics import (
     cluster,
     docsim,
     docsim_matrix,
-    near_copy_share,
     normalised_docsim,
     score_sets,
     search,
@@ -144,7 +143,8 @@ def test_a_moved_and_scaled_page_is_a_near_copy():
     original, other, small = (random_page(rng, boxes) for boxes in (9, 9, 7))
     moved = page(*np.column_stack([original.boxes * 0.5 + 0.3, original.labels]))
     train = Collection([original, small], CLASSES)
-    assert near_copy_share(Collection([moved, other, small], CLASSES), train) == 0.5
+    generated = Collection([moved, other, small], CLASSES)
+    assert score_sets(train, generated, train)["near_copies"] == 0.5
 
 
 def test_overlap_and_alignment_worked_values():

@@ -10,7 +10,7 @@ from read_d2.formats.coco import read_coco
 from read_d2.generator import load
 from read_d2.generator.batch import Batch
 from read_d2.layout import Collection
-from read_d2.metrics import near_copy_share, normalised_docsim, score_sets
+from read_d2.metrics import normalised_docsim, score_sets
 
 DOCLAYNET = Path(__file__).parents[3] / "shared/data/doclaynet"
 TWO_COLUMNS = page(
@@ -50,7 +50,8 @@ def test_samples_cover_unseen_pages_better_than_the_training_pages(shipped):
     assert report["docsim_normalised"] > score_sets(dev, train)["docsim_normalised"] + 0.02
     for name in ("boxes_per_page", "alignment_read"):
         assert report["generated"][name] == pytest.approx(report["real"][name], 0.1)
-    assert near_copy_share(Collection(samples.pages[:300], samples.classes), train) < 0.1
+    some = Collection(samples.pages[:300], samples.classes)
+    assert score_sets(dev, some, train)["near_copies"] < 0.1
 
 
 def test_raw_samples_hardly_overlap(shipped):
