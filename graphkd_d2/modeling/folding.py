@@ -72,7 +72,7 @@ class FoldingConv2d(nn.Conv2d):
         norm = self._pair.siblings[self._pair.norm]
         dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
         geometry = self.padding, self.stride, self.dilation, self.groups
-        _, weight, bias = self._packed(norm, dtype, geometry)
+        _, weight, bias = self._packed(norm, dtype, geometry, input.shape)
         return torch.ops.mkldnn._convolution_pointwise(
             input.to(dtype), weight, bias, *geometry, "relu" if _has_relu(norm) else "none", [], ""
         )
@@ -81,9 +81,12 @@ class FoldingConv2d(nn.Conv2d):
         _PACKED.pop(self, None)  # training changes a norm's statistics without a new version
         return super().train(mode)
 
-    def _packed(self, norm: Any, dtype: torch.dtype, geometry: tuple[Any, ...]) -> _Packed:
+    def _packed(
+        self, norm: Any, dtype: torch.dtype, geometry: tuple[Any, ...], shape: torch.Size
+    ) -> _Packed:
+        """Packed for the first input. Any size is right, but a very different one is slower."""
         tensors = (self.weight, *norm._parameters.values(), *norm._buffers.values())
-        source = dtype, [(tensor.data_ptr(), tensor._version) for tensor in tensors]
+        source = dtype, torch.get_num_threads(), [(x.data_ptr(), x._version) for x in tensors]
         packed = _PACKED.get(self)
         if packed is None or packed.source != source:
             scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
@@ -91,7 +94,7 @@ class FoldingConv2d(nn.Conv2d):
             weight = torch.ops.mkldnn._reorder_convolution_weight(
                 weight.contiguous(memory_format=torch.channels_last),
                 *geometry,
-                [1, self.in_channels, 64, 64],  # any size gives a packing that serves all
+                shape,
             )
             bias = (norm.bias - norm.running_mean * scale).to(dtype)
             packed = _PACKED[self] = _Packed(source, weight, bias)

@@ -36,6 +36,7 @@ def test_a_network_gives_the_same_maps(name, bf16, tolerance):
     with torch.no_grad():
         wanted = plain(pages)
         with torch.autocast("cpu", enabled=bf16):
+            fast(torch.randn(1, 3, 160, 128))  # the weights are packed for another size
             for ours, theirs in zip(fast(pages), wanted, strict=True):
                 assert (ours - theirs).norm() < tolerance * theirs.norm()
 
