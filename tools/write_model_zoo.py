@@ -57,7 +57,8 @@ stock R50-FPN is untrained, so both are yardsticks for speed alone.
 Times are medians over {pages} pages (5 for the R50-FPN), from decoded page to blocks, at the
 default threshold, in one run on {threads} threads of an {processor}. AP is COCO's box AP at a
 threshold of 0.01, with the same input size, proposals and precision. `graphkd_d2.load` tidies its
-blocks, and `Detectron2LayoutModel` does not.
+blocks, and `Detectron2LayoutModel` does not. The ONNX routes take turns page by page, and then the
+torch ones, whose ratios so move by a tenth or more with the machine's load.
 
 ## AP by class
 
