@@ -32,8 +32,9 @@ def conv_norm(in_channels: int, out_channels: int, size: int, *after: nn.Module)
 class TimmPyramid(Backbone):
     """Levels p2 to p5, top down, from four maps of a timm network.
 
-    The four maps of a plain ViT share one stride, and are resized to the levels. p2 has no 3x3
-    convolution, which would cost three times as much as the others together.
+    The four maps of a plain ViT share one stride. Each patch is unfolded into the cells of a finer
+    level, as a line of text is thinner than a patch. p2 has no 3x3 convolution, which would cost
+    three times as much as the others together.
     """
 
     @configurable
@@ -42,20 +43,24 @@ class TimmPyramid(Backbone):
         *,
         body: nn.Module,
         body_channels: list[int],
-        resizes: bool,
+        body_strides: list[int],
         channels: int,
         context_layers: int = 0,
     ) -> None:
         """
         Args:
-            body: Returns four (N, C, H, W) maps, fine to coarse, of ``body_channels`` channels.
-            resizes: Whether those maps must be resized to the levels.
+            body: Returns four (N, C, H, W) maps, fine to coarse, of those channels and strides.
             context_layers: Of attention over the coarsest map, which all levels then share.
         """
         super().__init__()
         self.body = body
-        self.channels, self.resizes = channels, resizes
-        self.lateral = nn.ModuleList(conv_norm(width, channels, 1) for width in body_channels)
+        self.channels, self.resizes = channels, body_strides != list(STRIDES.values())
+        self.lateral = nn.ModuleList(
+            _lateral(width, channels, round(theirs / ours))
+            for width, theirs, ours in zip(
+                body_channels, body_strides, STRIDES.values(), strict=True
+            )
+        )
         self.fuse = nn.ModuleList([nn.Identity()])
         self.fuse.extend(conv_norm(channels, channels, 3, nn.ReLU(True)) for _ in range(3))
         self.context = None
@@ -69,7 +74,7 @@ class TimmPyramid(Backbone):
         return {
             "body": body,
             "body_channels": body.feature_info.channels(),
-            "resizes": body.feature_info.reduction() != list(STRIDES.values()),
+            "body_strides": body.feature_info.reduction(),
             "channels": cfg.MODEL.FPN.OUT_CHANNELS,
             "context_layers": cfg.GRAPHKD.BACKBONE.CONTEXT_LAYERS,
         }
@@ -95,6 +100,13 @@ class TimmPyramid(Backbone):
                 x = _add_doubled(x, above)
             above = levels[name] = self.fuse[index](x)
         return levels
+
+
+def _lateral(in_channels: int, out_channels: int, cells: int) -> nn.Sequential:
+    """Gives each place of a map ``cells`` by ``cells`` places of a level, and at least one."""
+    if cells <= 1:
+        return conv_norm(in_channels, out_channels, 1)
+    return conv_norm(in_channels, out_channels * cells**2, 1, nn.PixelShuffle(cells))
 
 
 def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
