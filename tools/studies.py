@@ -29,6 +29,11 @@ def _without(*losses: str) -> dict[str, object]:
     return {f"GRAPHKD.LOSS.{name}_WEIGHT": 0.0 for name in losses}
 
 
+def _weights(*values: float) -> dict[str, object]:
+    names = ("NONTEXT", "TEXT", "EDGE", "LOGIT", "FEATURE")
+    return {f"GRAPHKD.LOSS.{name}_WEIGHT": x for name, x in zip(names, values, strict=True)}
+
+
 def _distillation() -> dict[str, Arm]:
     alone: dict[str, object] = {"GRAPHKD.TEACHER.MODEL": ""}
     graph, paper = ("NONTEXT", "TEXT", "EDGE"), _without("FEATURE")
@@ -38,6 +43,9 @@ def _distillation() -> dict[str, Arm]:
         "features": _without(*graph, "LOGIT"),
         "both": _without(*graph),
         "graphkd": {},
+        "weights_1": _weights(0.3, 1.0, 0.3, 0.5, 1.0),
+        "weights_4": _weights(1.2, 4.0, 1.2, 1.0, 4.0),
+        "weights_36": _weights(10.8, 36.0, 10.8, 1.0, 36.0),
         **{f"alone_seed_{seed}": {**alone, "SEED": seed} for seed in (2, 3)},
         **{f"graphkd_seed_{seed}": {"SEED": seed} for seed in (2, 3)},
         # The paper's ablations leave out the pyramid loss, which is not the paper's.
@@ -90,9 +98,23 @@ def _masks() -> dict[str, Arm]:
     }
 
 
+def _transformer() -> dict[str, Arm]:
+    taught = {"GRAPHKD.TEACHER.MODEL": "", **_taught_by(RUNS / "transformer/teacher")}
+    return {
+        "teacher": Arm("teachers/doclaynet_vit.yaml", {}),
+        "graphkd": Arm(SHORT, taught),
+        "paper": Arm(SHORT, taught | _without("FEATURE")),
+    }
+
+
 def _taught_by(run: Path) -> dict[str, object]:
     node = "GRAPHKD.TEACHER"
     return {f"{node}.CONFIG": run / "config.yaml", f"{node}.WEIGHTS": run / "model_best.pth"}
 
 
-STUDIES = {"distillation": _distillation(), "synthetic": _synthetic(), "masks": _masks()}
+STUDIES = {
+    "distillation": _distillation(),
+    "transformer": _transformer(),
+    "synthetic": _synthetic(),
+    "masks": _masks(),
+}

@@ -1,10 +1,11 @@
 # The student of `graphkd fit`, which adds the data, the sizes, the teacher and the time.
-_BASE_: ../graphkd/doclaynet_tiny.yaml
+_BASE_: ../baselines/doclaynet_tiny.yaml
 MODEL:
   WEIGHTS: doclaynet_tiny_v1
 GRAPHKD:
-  TEACHER:
-    MODEL: ""
+  # Heavier weights have been measured only for a student that starts from ImageNet.
+  LOSS:
+    FEATURE_WEIGHT: 1.0
   SYNTHETIC:
     # The painters know Latin type and modern pages; the user's own regions suit any script.
     REGION_SHARE: 1.0
