@@ -1,5 +1,5 @@
 # The paper's experiments: full datasets, on GPUs. These are recipes that we have not trained.
-_BASE_: Base-Pages.yaml
+_BASE_: [Base-Pages.yaml, Light-Losses.yaml]
 MODEL:
   FPN:
     OUT_CHANNELS: 128
@@ -29,5 +29,7 @@ SOLVER:
 TEST:
   EVAL_PERIOD: 10000
 GRAPHKD:
+  LOSS:
+    FEATURE_WEIGHT: 0.0
   INPUT:
     CACHE_MB: 0

@@ -4,6 +4,9 @@ from detectron2.config import CfgNode, get_cfg
 
 from read_d2.render.settings import RenderSettings
 
+# Each has a key GRAPHKD.LOSS.<name>_WEIGHT.
+LOSSES = ("NONTEXT", "TEXT", "EDGE", "LOGIT", "FEATURE")
+
 
 def add_graphkd_config(cfg: CfgNode) -> None:
     """Add our keys to a Detectron2 config. ``docs/config.md`` describes them."""
@@ -57,16 +60,16 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     # "l1", "l2", "cosine" or "mahalanobis".
     node.LOSS.NODE_DISTANCE = "cosine"
     node.LOSS.EDGE_DISTANCE = "mahalanobis"
-    # lambda_1, alpha and lambda_3 of equation 2.
-    node.LOSS.NONTEXT_WEIGHT = 0.3
-    node.LOSS.TEXT_WEIGHT = 1.0
-    node.LOSS.EDGE_WEIGHT = 0.3
+    # lambda_1, alpha and lambda_3 of equation 2, at twelve times the paper's: docs/benchmarks.md.
+    node.LOSS.NONTEXT_WEIGHT = 3.6
+    node.LOSS.TEXT_WEIGHT = 12.0
+    node.LOSS.EDGE_WEIGHT = 3.6
     # lambda_2 = alpha * N_nontext / N_text, and not alpha alone.
     node.LOSS.ADAPTIVE_TEXT_WEIGHT = True
-    node.LOSS.LOGIT_WEIGHT = 0.5
+    node.LOSS.LOGIT_WEIGHT = 1.0
     node.LOSS.TEMPERATURE = 2.0
     # The standardised pyramid loss, on the levels in MODEL.RPN.IN_FEATURES.
-    node.LOSS.FEATURE_WEIGHT = 0.0
+    node.LOSS.FEATURE_WEIGHT = 12.0
 
     node.INPUT = CfgNode()
     # Training pages are scaled and stretched by up to these factors, either way.

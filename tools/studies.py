@@ -1,10 +1,12 @@
 """The arms that ``compare.py`` trains. Those of a study differ only in what they name."""
 
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from reporting import ROOT
 
+from graphkd_d2.config import LOSSES
 from graphkd_d2.data.builtin import datasets_root
 
 RUNS = ROOT / "output/compare"
@@ -30,8 +32,7 @@ def _without(*losses: str) -> dict[str, object]:
 
 
 def _weights(*values: float) -> dict[str, object]:
-    names = ("NONTEXT", "TEXT", "EDGE", "LOGIT", "FEATURE")
-    return {f"GRAPHKD.LOSS.{name}_WEIGHT": x for name, x in zip(names, values, strict=True)}
+    return {f"GRAPHKD.LOSS.{name}_WEIGHT": x for name, x in zip(LOSSES, values, strict=True)}
 
 
 def _distillation() -> dict[str, Arm]:
@@ -46,8 +47,6 @@ def _distillation() -> dict[str, Arm]:
         "weights_1": _weights(0.3, 1.0, 0.3, 0.5, 1.0),
         "weights_4": _weights(1.2, 4.0, 1.2, 1.0, 4.0),
         "weights_36": _weights(10.8, 36.0, 10.8, 1.0, 36.0),
-        **{f"alone_seed_{seed}": {**alone, "SEED": seed} for seed in (2, 3)},
-        **{f"graphkd_seed_{seed}": {"SEED": seed} for seed in (2, 3)},
         # The paper's ablations leave out the pyramid loss, which is not the paper's.
         "paper": paper,
         "edges": _without("NONTEXT", "TEXT", "LOGIT", "FEATURE"),
@@ -58,6 +57,8 @@ def _distillation() -> dict[str, Arm]:
         "gcn": {**paper, "GRAPHKD.HEADS.GCN": True},
         "l2": {**paper, "GRAPHKD.LOSS.NODE_DISTANCE": "l2", "GRAPHKD.LOSS.EDGE_DISTANCE": "l2"},
     }
+    for name, seed in product(("alone", "features", "graphkd"), (2, 3)):
+        changes[f"{name}_seed_{seed}"] = {**changes[name], "SEED": seed}
     return {
         **{name: Arm(SHORT, values) for name, values in changes.items()},
         "alone_as_long": Arm(SHORT, alone, as_long_as="graphkd"),
@@ -99,7 +100,7 @@ def _masks() -> dict[str, Arm]:
 
 
 def _transformer() -> dict[str, Arm]:
-    taught = {"GRAPHKD.TEACHER.MODEL": "", **_taught_by(RUNS / "transformer/teacher")}
+    taught = _taught_by(RUNS / "transformer/teacher")
     return {
         "teacher": Arm("teachers/doclaynet_vit.yaml", {}),
         "graphkd": Arm(SHORT, taught),

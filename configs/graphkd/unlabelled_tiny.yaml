@@ -14,4 +14,5 @@ GRAPHKD:
     TEXT_WEIGHT: 0.0
     EDGE_WEIGHT: 0.0
     LOGIT_WEIGHT: 0.0
+    FEATURE_WEIGHT: 0.0
 OUTPUT_DIR: output/graphkd/unlabelled_tiny

@@ -1,12 +1,10 @@
 # The tiny model starts as the teacher's first layers and stages, and is distilled from it.
-_BASE_: [../baselines/doclaynet_tiny.yaml, ../With-Ornate-READ.yaml]
+_BASE_: [../baselines/doclaynet_tiny.yaml, ../With-Ornate-READ.yaml, ../Light-Losses.yaml]
 MODEL:
   WEIGHTS: doclaynet_teacher_v1
 GRAPHKD:
   TEACHER:
     MODEL: doclaynet_teacher_v1
-  LOSS:
-    FEATURE_WEIGHT: 1.0
   INPUT:
     STRETCH_JITTER: 1.35
   SYNTHETIC:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from graphkd_d2 import zoo
+from graphkd_d2.config import LOSSES
 from graphkd_d2.config_files import read_config
 from graphkd_d2.modeling.classes import match_classes
 from graphkd_d2.modeling.first_stage import pooled_level, run_first_stage
@@ -43,9 +44,7 @@ def has_teacher(cfg: CfgNode) -> bool:
 
 def distils(cfg: CfgNode) -> bool:
     """Whether a teacher runs at each step. With all weights at 0, it gives only its boxes."""
-    loss = cfg.GRAPHKD.LOSS
-    weights = (loss[f"{name}_WEIGHT"] for name in ("NONTEXT", "TEXT", "EDGE", "LOGIT", "FEATURE"))
-    return has_teacher(cfg) and any(weights)
+    return has_teacher(cfg) and any(cfg.GRAPHKD.LOSS[f"{name}_WEIGHT"] for name in LOSSES)
 
 
 def remove_teacher(cfg: CfgNode) -> None:

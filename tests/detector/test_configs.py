@@ -9,7 +9,7 @@ from support import ROOT, STOCK, small_config, step
 import graphkd_d2
 from graphkd_d2.config_files import read_config
 from graphkd_d2.modeling import backbone
-from graphkd_d2.modeling.teacher import distils, has_teacher
+from graphkd_d2.modeling.teacher import has_teacher
 
 FOLDERS = ("baselines", "graphkd", "quick_schedules", "teachers", "zoo")
 LEAVES = sorted(f"{f}/{p.name}" for f in FOLDERS for p in (ROOT / "configs" / f).glob("*.yaml"))
@@ -28,7 +28,7 @@ def test_builds_away_from_the_clone(name, monkeypatch, tmp_path):
     cfg.GRAPHKD.BACKBONE.FROM_TEACHER = False
     with torch.device("meta"):
         model = build_model(cfg)
-    assert (model.distiller is not None) == distils(cfg)
+    assert (model.distiller is not None) == (has_teacher(cfg) and "unlabelled" not in name)
     assert has_teacher(cfg) == name.startswith("graphkd") or name.startswith(("quick", "zoo"))
     assert f"output/{name.removesuffix('.yaml')}" == cfg.OUTPUT_DIR
     if has_teacher(cfg) and (teacher := cfg.GRAPHKD.TEACHER).CONFIG:

@@ -24,7 +24,7 @@ ALL_LOSSES = GRAPH_LOSSES | {"loss_kd_feature"}
 @pytest.fixture
 def student(pages, teacher, tmp_path):
     def configure(changes=(), base=INSTANT):
-        taught = {"GRAPHKD.TEACHER.MODEL": teacher, "GRAPHKD.LOSS.FEATURE_WEIGHT": 1.0}
+        taught = {"GRAPHKD.TEACHER.MODEL": teacher}
         return small_config(pages, tmp_path, {**taught, **dict(changes)}, base)
 
     return configure

@@ -67,7 +67,6 @@ def student(pages, tmp_path):
             "GRAPHKD.TEACHER.CONFIG": tmp_path / "config.yml",
             "GRAPHKD.TEACHER.WEIGHTS": tmp_path / "model_final.pth",
             "GRAPHKD.TEACHER.LABEL_MAP": LABEL_MAP,
-            "GRAPHKD.LOSS.FEATURE_WEIGHT": 1.0,
         }
         return small_config(pages, tmp_path / "run", {**foreign, **dict(changes)})
 
