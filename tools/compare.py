@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from detectron2.modeling import build_model
+from detectron2.utils.env import seed_all_rng
 from reporting import ROOT, record_arms
 from runs import finish, last_figures, minutes
 from studies import RUNS, SHORT, STUDIES
@@ -54,7 +55,7 @@ def splitter_agreement(batches: int = 25) -> dict[str, Any]:
     cfg = read_config(ROOT / "configs" / SHORT)
     cfg.GRAPHKD.GRAPH.SPLITTER = "label"
     complete_config(cfg)
-    torch.manual_seed(0)
+    seed_all_rng(cfg.SEED)
     model = build_model(cfg)
     teacher, by_label = model.distiller.loaded_teacher(model.device), model.distiller.criterion
     by_covariance = replace(by_label, text_labels=None)
