@@ -8,7 +8,6 @@ from operator import add
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from read_d2.errors import InputError
@@ -17,13 +16,16 @@ MAX_PIXELS = 80_000_000
 """A3 at 600 dpi has 70 million."""
 IMAGE_SUFFIXES = (".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 _TAG = ExifTags.Base
+_SIDEWAYS = (5, 6, 7, 8)
 _ENDINGS = {"JPEG": b"\xff\xd9", "JPEG2000": b"\xff\xd9", "PNG": b"IEND"}
 
 
-def read_page(path: str | Path) -> NDArray[np.uint8]:
-    """Decode an image file into (H, W, 3) RGB."""
+def read_page(path: str | Path) -> Image.Image:
+    """Decode an image file as :func:`visible` shows it, with no metadata but its resolution."""
     with open_page(path) as image:
-        return np.array(visible(image))
+        page = visible(image)
+    page.info = {"dpi": page.info["dpi"]} if "dpi" in page.info else {}
+    return page
 
 
 def upright_size(path: str | Path, expected: tuple[float, float] = (0, 0)) -> tuple[int, int]:
@@ -35,7 +37,7 @@ def upright_size(path: str | Path, expected: tuple[float, float] = (0, 0)) -> tu
     with open_page(path) as image:
         # Asking a PNG for its EXIF decodes it. One that is on its side may have that at its end.
         exif = image.getexif() if image.format != "PNG" or "exif" in image.info else Image.Exif()
-        turned = exif.get(_TAG.Orientation, 1) in (5, 6, 7, 8)
+        turned = exif.get(_TAG.Orientation, 1) in _SIDEWAYS
         size = (image.height, image.width) if turned else image.size
         unsure = size != expected == size[::-1] or (turned and image.format == "TIFF")
         if unsure or image.mode in ("I", "F") or not _ends_well(path, image):
@@ -79,8 +81,10 @@ def visible(image: Image.Image) -> Image.Image:
     tags = getattr(image, "tag_v2", {})
     white_is_zero = tags.get(_TAG.PhotometricInterpretation) == 0
     bits = tags.get(_TAG.BitsPerSample, (16,))[0]
+    turned = tags.get(_TAG.Orientation) in _SIDEWAYS  # Pillow turns a TIFF as it loads it
     _load(image)
-    if image.getexif().get(_TAG.Orientation, 1) != 1:  # it copies even an upright page
+    dpi, orientation = image.info.get("dpi"), image.getexif().get(_TAG.Orientation, 1)
+    if orientation != 1:  # it copies even an upright page
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):
         # Pillow turns 8-bit TIFFs that store white as 0 the right way round, but not these.
@@ -91,7 +95,28 @@ def visible(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         paper = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(paper, image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    if dpi:
+        image.info["dpi"] = dpi[::-1] if turned or orientation in _SIDEWAYS else dpi
+    return image
+
+
+def with_square_pixels(page: Image.Image) -> Image.Image:
+    """A visible page in the proportions of its paper, which a fax of 204 by 98 dpi lacks.
+
+    A resolution that would make it over twice as long as wide is taken to be left over from
+    before someone stretched it.
+    """
+    across, down = map(float, page.info.get("dpi", (1, 1)))
+    coarser, finer = sorted((across, down))
+    if not 0 < 1.1 * coarser < finer < math.inf:
+        return page
+    size = round(page.width * coarser / across), round(page.height * coarser / down)
+    if max(size) > 2 * min(size):
+        return page
+    page = page.resize(size, Image.Resampling.BILINEAR)
+    del page.info["dpi"]
+    return page
 
 
 def _load(image: Image.Image) -> None:

@@ -54,10 +54,9 @@ class Labeller:
         return digest.hexdigest()[:16]
 
     def __call__(self, page: Image.Image) -> Blocks:
-        pixels = np.asarray(page)[:, :, :: 1 if self.mapper.image_format == "RGB" else -1]
-        if is_blank(pixels) or page in self.test_pages:
+        if is_blank(np.asarray(page)) or page in self.test_pages:
             return no_blocks()
-        found = Blocks(*self.teacher.detect(self.mapper.model_input(pixels.copy())))
+        found = Blocks(*self.teacher.detect(self.mapper.model_input(page)))
         found = found.take(np.argsort(-found.scores, kind="stable"))
         found = tidy(found.take(found.labels < len(self.classes)), 0, self.nested)
         return found.take(found.scores > 0)

@@ -18,7 +18,7 @@ class Lookalikes:
     """``page in lookalikes`` says whether a page is one of some image files' to the eye."""
 
     def __init__(self, files: Iterable[str | Path]) -> None:
-        thumbnails = [_thumbnail(Image.fromarray(read_page(file))) for file in files]
+        thumbnails = [_thumbnail(read_page(file)) for file in files]
         self.thumbnails = np.array(thumbnails, np.float32).reshape(-1, _SIDE**2)
         self._norms = np.linalg.norm(self.thumbnails, axis=1).clip(min=1)
 

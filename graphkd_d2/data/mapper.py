@@ -7,13 +7,15 @@ import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.data import detection_utils
 from detectron2.data import transforms as T
+from PIL import Image
 from torch import Tensor
 
 from graphkd_d2.data.augment import Placement, resize, retone
-from graphkd_d2.data.pages import record_pixels
+from graphkd_d2.data.pages import record_page
 from graphkd_d2.inference.sizes import SizeRule, input_size
 from graphkd_d2.modeling.teacher import Teacher, distils
 from read_d2.errors import InputError
+from read_d2.images import with_square_pixels
 from read_d2.records import Record, record_layout
 
 
@@ -26,13 +28,13 @@ class EvaluationMapper:
 
     def __call__(self, record: Record) -> Record:
         unlabelled = {key: value for key, value in record.items() if key != "annotations"}
-        return {**unlabelled, **self.model_input(record_pixels(record, self.image_format))}
+        return {**unlabelled, **self.model_input(record_page(record))}
 
-    def model_input(self, pixels: np.ndarray) -> Record:
-        """One entry of a batch, from (H, W, 3) bytes."""
-        height, width = pixels.shape[:2]
+    def model_input(self, page: Image.Image) -> Record:
+        """One entry of a batch."""
+        pixels = _pixels(page, self.image_format)
         image = torch.tensor(self.resize.get_transform(pixels).apply_image(pixels)).permute(2, 0, 1)
-        return {"height": height, "width": width, "image": image}
+        return {"height": page.height, "width": page.width, "image": image}
 
 
 class TrainingMapper:
@@ -100,7 +102,8 @@ class TrainingMapper:
             0, 1
         )
         placement = Placement.draw(unit_boxes, *self.jitter)
-        canvas = input_size(height, width, self.sizes[np.random.randint(len(self.sizes))])
+        shape = image.shape[1], image.shape[2]
+        canvas = input_size(*shape, self.sizes[np.random.randint(len(self.sizes))])
 
         (page_width, page_height), (left, top) = placement.pixels(*canvas)
         moves = [
@@ -122,7 +125,7 @@ class TrainingMapper:
             image = retone(image)
         result["image"] = placement.paint(image, *canvas)
         if self.teacher_sizes:
-            ours, theirs = (max(input_size(height, width, rule)) for rule in self.teacher_sizes)
+            ours, theirs = (max(input_size(*shape, rule)) for rule in self.teacher_sizes)
             scaled = (max(round(side * theirs / ours), 1) for side in canvas)
             # From the student's whole pixels, so that both views show the page in one place.
             exact = Placement(*(x / canvas[::-1] for x in placement.pixels(*canvas)))
@@ -142,18 +145,26 @@ class TrainingMapper:
 
     def _page(self, record: Record) -> tuple[Tensor, tuple[int, int]]:
         """The page, with no more pixels than training can use, and its size on disk."""
-        if (page := self._cache.get(record["file_name"])) is not None:
-            return page
-        image = torch.from_numpy(record_pixels(record, self.image_format)).permute(2, 0, 1)
+        if (cached := self._cache.get(record["file_name"])) is not None:
+            return cached
+        page = record_page(record)
+        image = torch.from_numpy(_pixels(page, self.image_format)).permute(2, 0, 1)
         _, height, width = image.shape
         rules = [*self.sizes, *(self.teacher_sizes or ())]
         useful = [2 * side for side in max(input_size(height, width, rule) for rule in rules)]
         if height > useful[0]:
             image = resize(image, *useful)
+        result = image, (page.height, page.width)
         if image.numel() <= self._free_bytes:
             self._free_bytes -= image.numel()
-            self._cache[record["file_name"]] = image, (height, width)
-        return image, (height, width)
+            self._cache[record["file_name"]] = result
+        return result
+
+
+def _pixels(page: Image.Image, image_format: str) -> np.ndarray:
+    """(H, W, 3) bytes in that channel order."""
+    pixels = np.array(with_square_pixels(page))
+    return pixels if image_format == "RGB" else pixels[:, :, ::-1].copy()
 
 
 class _Shift(T.Transform):

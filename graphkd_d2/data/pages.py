@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-import numpy as np
+from PIL import Image
 
 from read_d2.errors import InputError
 from read_d2.images import read_page, require_labelled_size, upright_size
@@ -10,11 +10,11 @@ from read_d2.metrics.pairs import MAX_BOXES
 from read_d2.records import Record
 
 
-def record_pixels(record: Record, image_format: str) -> np.ndarray:
-    """A record's page as (H, W, 3), checked against the size that its labels assume."""
-    pixels = read_page(record["file_name"])
-    _require_size(record, (pixels.shape[1], pixels.shape[0]))
-    return pixels if image_format == "RGB" else pixels[:, :, ::-1].copy()
+def record_page(record: Record) -> Image.Image:
+    """A record's page, checked against the size that its labels assume."""
+    page = read_page(record["file_name"])
+    _require_size(record, page.size)
+    return page
 
 
 def check_page(record: Record) -> None:

@@ -22,6 +22,7 @@ from graphkd_d2.inference.sources import Source, list_files, sources_of
 from read_d2.errors import InputError
 from read_d2.files import atomic_write
 from read_d2.formats.coco import write_coco
+from read_d2.images import with_square_pixels
 from read_d2.layout import Collection, Layout
 
 ANNOTATIONS = "annotations.json"
@@ -99,7 +100,7 @@ def label_pages(
 def _label(labeller: Labeller, source: Source, copy: Path) -> dict[str, Any]:
     page, file = source.load().image, source.file
     if source.number or max(page.size) > _LONG_SIDE:
-        page, file = page.copy(), copy
+        page, file = with_square_pixels(page).copy(), copy
         page.thumbnail((_LONG_SIDE, _LONG_SIDE))
         with atomic_write(copy) as stream:
             page.save(stream, "JPEG", quality=95)

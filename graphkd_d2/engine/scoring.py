@@ -11,7 +11,7 @@ from detectron2.data import DatasetCatalog
 from detectron2.structures import Boxes, Instances
 from PIL import Image
 
-from graphkd_d2.data.pages import record_pixels
+from graphkd_d2.data.pages import record_page
 from graphkd_d2.engine.evaluation import build_evaluator
 from graphkd_d2.inference.boxes import Blocks
 
@@ -21,10 +21,10 @@ def score_detector(find: Callable[[Image.Image], Blocks], dataset_name: str) -> 
     evaluator = build_evaluator(dataset_name)
     evaluator.reset()
     for record in DatasetCatalog.get(dataset_name):
-        pixels = record_pixels(record, "RGB")
-        boxes, scores, labels = map(torch.tensor, find(Image.fromarray(pixels)))
+        page = record_page(record)
+        boxes, scores, labels = map(torch.tensor, find(page))
         found = Instances(
-            pixels.shape[:2], pred_boxes=Boxes(boxes), scores=scores, pred_classes=labels
+            page.size[::-1], pred_boxes=Boxes(boxes), scores=scores, pred_classes=labels
         )
         evaluator.process([record], [{"instances": found}])
     with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints its tables

@@ -24,7 +24,7 @@ from read_d2.errors import InputError
 from read_d2.files import atomic_write
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
-from read_d2.images import read_page
+from read_d2.images import read_page, upright_size, with_square_pixels
 from read_d2.layout import Collection, Layout
 
 
@@ -99,16 +99,13 @@ def store(
     def stored(number: int, page: Layout) -> Layout:
         if not is_large(page) or time.monotonic() > deadline:
             return page
-        scale = long_side / max(page.width, page.height)
         copy = Path("images", f"{Path(page.file_name).stem[:50]}.{file.stem}{number}.jpg")
-        size = max(round(page.width * scale), 1), max(round(page.height * scale), 1)
         if not (file.parent / copy).exists():
-            image = Image.fromarray(read_page(page.file_name))
+            image = with_square_pixels(read_page(page.file_name))
+            image.thumbnail((long_side, long_side), Image.Resampling.LANCZOS)
             with atomic_write(file.parent / copy) as stream:
-                image.resize(size, Image.Resampling.LANCZOS, reducing_gap=2).save(
-                    stream, "JPEG", quality=95
-                )
-        return _resized(page, size, copy.as_posix())
+                image.save(stream, "JPEG", quality=95)
+        return _resized(page, upright_size(file.parent / copy), copy.as_posix())
 
     with ThreadPoolExecutor(default_threads()) as pool:
         ready = []

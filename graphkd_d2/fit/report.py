@@ -62,7 +62,7 @@ def write_report(folder: FitFolder, split: str) -> None:
         curves=_curves({role: folder.run(role) for role in scored}),
         samples=_samples(folder) if folder.generator.exists() else [],
         worst=[
-            (page, Path(page.truth.file_name).name, _data_uri(_page_image(page.truth)))
+            (page, Path(page.truth.file_name).name, _data_uri(read_page(page.truth.file_name)))
             for page in scored["student"][1][:_WORST]
         ],
         model_literal=repr(str(folder.model)),
@@ -70,10 +70,6 @@ def write_report(folder: FitFolder, split: str) -> None:
     for path, text in ((folder.results, json.dumps(results, indent=2)), (folder.report, html)):
         with atomic_write(path) as file:
             file.write(text.encode(errors="replace"))
-
-
-def _page_image(page: Layout) -> Image.Image:
-    return Image.fromarray(read_page(page.file_name))
 
 
 def _samples(folder: FitFolder) -> list[tuple[Layout, str]]:

@@ -56,8 +56,8 @@ def measure(model: Path, dataset: str) -> tuple[dict[str, Any], list[ScoredPage]
     detector.score_threshold = threshold
     times = []
     for truth in truths[:_TIMED_PAGES]:
-        pixels, start = read_page(truth.file_name), time.perf_counter()
-        detector.find(pixels)
+        image, start = read_page(truth.file_name), time.perf_counter()
+        detector.find(image)
         times.append(time.perf_counter() - start)
 
     tensors = read_checkpoint(folder.path / WEIGHTS)["model"]

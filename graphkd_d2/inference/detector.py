@@ -16,7 +16,7 @@ from graphkd_d2.inference.sources import list_files, single_page, sources_of
 from graphkd_d2.inference.tidy import CONFIDENT, select, tidy
 from graphkd_d2.zoo.folder import Settings, checked_threshold
 from read_d2.errors import InputError
-from read_d2.images import visible
+from read_d2.images import visible, with_square_pixels
 
 if TYPE_CHECKING:
     from layoutparser.elements import Layout
@@ -72,8 +72,9 @@ class Detector:
     def find(self, image: Page, threads: int | None = None) -> Blocks:
         """As :meth:`detect`, but as arrays, and without LayoutParser."""
         page, settings, threads = _as_image(image), self.settings, threads or self.threads
-        height, width = input_size(page.height, page.width, settings.size)
-        pixels = resized(page, width, height, threads)
+        paper = with_square_pixels(page)
+        height, width = input_size(paper.height, paper.width, settings.size)
+        pixels = resized(paper, width, height, threads)
         if is_blank(pixels):
             return no_blocks()
         boxes, scores = self.backend(threads)(pixels)

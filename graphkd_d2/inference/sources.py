@@ -12,7 +12,7 @@ from PIL import Image
 
 from graphkd_d2.inference.documents import Loaded, Pdfs, Tiffs, page_frames
 from read_d2.errors import InputError
-from read_d2.images import IMAGE_SUFFIXES, open_page, visible
+from read_d2.images import IMAGE_SUFFIXES, read_page
 
 SUFFIXES = (*IMAGE_SUFFIXES, ".pdf")
 
@@ -105,5 +105,4 @@ def _refuse(message: str) -> Loaded:
 
 
 def _decode(file: Path) -> Loaded:
-    with open_page(file) as image:
-        return Loaded(visible(image))
+    return Loaded(read_page(file))

@@ -89,7 +89,7 @@ class Materials:
         if file not in self._photos:
             if len(self._photos) >= 128:
                 self._photos.popitem()
-            self._photos[file] = Image.fromarray(read_page(file))
+            self._photos[file] = read_page(file)
             self._photos[file].thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
         return self._photos[file]
 

@@ -87,7 +87,7 @@ class RegionBank:
 
 
 def _cut(page: Layout, file: Path, size: int) -> list[tuple[int, Patch]]:
-    image = Image.fromarray(read_page(file))
+    image = read_page(file)
     require_labelled_size(file, image.size, (page.width, page.height))
     scale = size / max(image.size)
     image = image.resize((max(round(image.width * scale), 1), max(round(image.height * scale), 1)))

@@ -14,7 +14,7 @@ from support import CLASSES, small_config
 
 from graphkd_d2.data import builtin, files, sample
 from graphkd_d2.data.build import prepare_datasets
-from graphkd_d2.data.mapper import TrainingMapper
+from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
 from graphkd_d2.engine.evaluation import build_evaluator, coco_evaluator
 from graphkd_d2.engine.scoring import score_detector
 from graphkd_d2.engine.threshold import F1Evaluator
@@ -199,10 +199,11 @@ def test_perfect_results_score_100_on_a_dense_page_with_ids_from_0(pages, tmp_pa
 
 
 @pytest.mark.parametrize("mask_format", ["polygon", "bitmask"])
-def test_labels_follow_the_ink_in_both_views(pages, teacher, tmp_path, mask_format):
+@pytest.mark.parametrize("dpi", [(100, 100), (100, 200)])
+def test_labels_follow_the_ink_in_both_views(pages, teacher, tmp_path, mask_format, dpi):
     page = Image.new("RGB", (300, 400), "white")
     page.paste("black", (10, 250, 200, 390))
-    page.save(tmp_path / "page.png")
+    page.save(tmp_path / "page.png", dpi=dpi)
     block = {"bbox": [10, 250, 190, 140], "bbox_mode": BoxMode.XYWH_ABS, "category_id": 0}
     block["segmentation"] = [[10, 250, 200, 250, 200, 390, 10, 390]]
     record = {"file_name": str(tmp_path / "page.png"), "annotations": [block]}
@@ -220,7 +221,18 @@ def test_labels_follow_the_ink_in_both_views(pages, teacher, tmp_path, mask_form
         for view, scale in (("image", 1), ("teacher_image", 160 / 128)):
             ys, xs = (result[view][1] < 125).nonzero().T
             ink = torch.tensor([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]) / scale
-            torch.testing.assert_close(ink, box, atol=1.5, rtol=0)
+            torch.testing.assert_close(ink, box, atol=2, rtol=0)
+
+
+def test_a_fax_is_trained_on_and_scored_in_the_proportions_of_its_paper(pages, tmp_path):
+    Image.new("1", (600, 400), 1).save(tmp_path / "fax.tif", dpi=(200, 100))
+    record = {"file_name": str(tmp_path / "fax.tif"), "width": 600, "height": 400}
+    cfg = small_config(pages, tmp_path)
+    for mapper in (TrainingMapper(cfg), EvaluationMapper(cfg)):
+        result = mapper(record)
+        _, height, width = result["image"].shape
+        assert width / height == pytest.approx(3 / 4, abs=0.01)
+        assert (result["width"], result["height"]) == (600, 400)
 
 
 def test_pages_as_scanners_save_them_read_like_clean_ones(tmp_path):

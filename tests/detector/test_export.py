@@ -14,6 +14,7 @@ import onnxruntime
 import pytest
 import torch
 from detectron2.modeling import build_model
+from PIL import Image
 from support import CLASSES, INSTANT, STOCK, STOCK_CASCADE, as_rows, small_config, train
 
 import graphkd_d2
@@ -30,7 +31,7 @@ from read_d2.images import read_page
 
 @pytest.fixture
 def page(records):
-    pixels = read_page(records[0]["file_name"])
+    pixels = np.array(read_page(records[0]["file_name"]))
     pixels[:, :, 0] //= 2  # so that the channel order could matter
     return pixels
 
@@ -73,7 +74,7 @@ def test_the_same_blocks_after_export_and_a_move(pages, teacher, page, tmp_path,
     )
     folder = shutil.move(tmp_path / "first", tmp_path / "moved")
     with torch.no_grad():
-        found = trained([EvaluationMapper(cfg).model_input(page)])[0]["instances"]
+        found = trained([EvaluationMapper(cfg).model_input(Image.fromarray(page))])[0]["instances"]
     before = torch.cat([found.pred_boxes.tensor, found.scores[:, None]], dim=1).tolist()
 
     model = through_layoutparser(folder)

@@ -98,6 +98,31 @@ def test_every_kind_of_file_and_array_gives_the_same_blocks(model, page, tmp_pat
         model.find(grey / 255)
 
 
+def test_a_fax_is_seen_in_the_proportions_of_its_paper(model, page, tmp_path):
+    fax = page.convert("L").resize((page.width, page.height // 2), Image.Resampling.BILINEAR)
+    paper = fax.resize((fax.width // 2, fax.height), Image.Resampling.BILINEAR)
+    expected = model.find(paper)
+    exif, sideways = Image.Exif(), fax.transpose(Image.Transpose.ROTATE_90)
+    exif[0x0112] = 6
+    fax.save(tmp_path / "two.tif", dpi=(200, 100), save_all=True, append_images=[fax])
+    fax.convert("LA").save(tmp_path / "clear.png", dpi=(200, 100))
+    for name in ("turned.png", "turned.tif"):
+        sideways.convert("RGB").save(tmp_path / name, dpi=(100, 200), exif=exif)
+    with Image.open(tmp_path / "turned.tif") as opened:
+        found = [model.find(opened), *(result.blocks for result in model.detect_all(tmp_path))]
+    assert len(found) == 6
+    for blocks in found:
+        assert np.array_equal(blocks.scores, expected.scores)
+        assert np.allclose(blocks.boxes, expected.boxes * [2, 1, 2, 1])
+
+
+@pytest.mark.parametrize("dpi", [(204, 98), (204, 196), (0, 72), (1, 9000), (float("nan"), 72)])
+def test_a_stale_or_senseless_resolution_is_ignored(model, page, dpi):
+    tagged = page.copy()
+    tagged.info["dpi"] = dpi
+    assert same(model.find(tagged), model.find(page))
+
+
 @pytest.mark.parametrize("colour", ["white", "black", "wheat"])
 @pytest.mark.parametrize("size", [(1, 1), (800, 1000), (9000, 3)])
 def test_a_blank_page_has_no_blocks(model, colour, size):
