@@ -199,8 +199,8 @@ def test_perfect_results_score_100_on_a_dense_page_with_ids_from_0(pages, tmp_pa
 
 
 @pytest.mark.parametrize("mask_format", ["polygon", "bitmask"])
-@pytest.mark.parametrize("dpi", [(100, 100), (100, 200)])
-def test_labels_follow_the_ink_in_both_views(pages, teacher, tmp_path, mask_format, dpi):
+@pytest.mark.parametrize(("dpi", "slack"), [((100, 100), 1.5), ((100, 200), 2)])
+def test_labels_follow_the_ink_in_both_views(pages, teacher, tmp_path, mask_format, dpi, slack):
     page = Image.new("RGB", (300, 400), "white")
     page.paste("black", (10, 250, 200, 390))
     page.save(tmp_path / "page.png", dpi=dpi)
@@ -221,7 +221,7 @@ def test_labels_follow_the_ink_in_both_views(pages, teacher, tmp_path, mask_form
         for view, scale in (("image", 1), ("teacher_image", 160 / 128)):
             ys, xs = (result[view][1] < 125).nonzero().T
             ink = torch.tensor([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]) / scale
-            torch.testing.assert_close(ink, box, atol=2, rtol=0)
+            torch.testing.assert_close(ink, box, atol=slack, rtol=0)
 
 
 def test_a_fax_is_trained_on_and_scored_in_the_proportions_of_its_paper(pages, tmp_path):
