@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphkd_d2.zoo import CONFIGS, find_model
-from read_d2.errors import InputError, install_advice
+from read_d2.pages.errors import InputError, install_advice
 
 if TYPE_CHECKING:
     from graphkd_d2.inference.detector import Detector
@@ -32,8 +32,8 @@ def load(
         threads: For ONNX Runtime and for batches; by default, all cores.
         tidy: Remove duplicate and swallowed blocks, and sort into reading order, not by score.
     """
+    from graphkd_d2.inference.backends import default_threads, open_backend
     from graphkd_d2.inference.detector import Detector
-    from graphkd_d2.loading import default_threads, open_backend
 
     if threads is not None and threads < 1:
         raise InputError(f"the number of threads must be at least 1, not {threads}")

@@ -10,8 +10,8 @@ import yaml
 from detectron2.config import CfgNode
 
 from graphkd_d2.config import default_config
-from read_d2.errors import InputError
-from read_d2.files import atomic_write
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write
 
 
 def read_config(path: str | Path, *, skip_unknown: bool = False) -> CfgNode:

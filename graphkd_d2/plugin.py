@@ -19,8 +19,8 @@ LP_DATASET = "GraphKD"
 @cache
 def register() -> None:
     """See :func:`graphkd_d2.register`."""
-    for module in ("proposer", "rcnn"):
-        importlib.import_module(f"graphkd_d2.modeling.{module}")
+    for module in ("modeling.proposer", "distill.rcnn"):
+        importlib.import_module(f"graphkd_d2.{module}")
     add_graphkd_config(defaults._C)
     register_public_sets()
     register_painted_sets()

@@ -10,11 +10,11 @@ from detectron2.data import DatasetCatalog
 from detectron2.evaluation import DatasetEvaluator
 from detectron2.utils import comm
 
-from read_d2.errors import InputError
-from read_d2.files import atomic_write
-from read_d2.layout import Layout
 from read_d2.metrics import docsim, normalised_docsim
-from read_d2.records import Record, record_layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write
+from read_d2.pages.layout import Layout
+from read_d2.pages.records import Record, record_layout
 
 # Detectron2's scripts attach their handlers to its own logger only.
 _logger = logging.getLogger("detectron2.evaluation.docsim")

@@ -7,13 +7,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from read_d2.errors import InputError
-from read_d2.files import require_free
 from read_d2.formats import ClassChanges, read_annotations
 from read_d2.formats.classes import NO_CHANGES
 from read_d2.formats.coco import write_coco
 from read_d2.formats.coco_parts import read_parts
 from read_d2.metrics import score_sets
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import require_free
 
 SHEET = "samples.png"
 """The contact sheet that training leaves beside the generator."""
@@ -23,7 +23,8 @@ def train_generator(
     annotations: Path, out: Path, config: Path | None, seed: int, changes: ClassChanges = NO_CHANGES
 ) -> None:
     """Train on annotations, and write the generator and a contact sheet into a new folder."""
-    from read_d2 import generator, sheet  # Scoring does without torch.
+    from read_d2 import generator
+    from read_d2.generator import sheet  # Scoring does without torch.
 
     settings = generator.read_config(config) if config else None
     collection = read_annotations(annotations, changes)
@@ -55,7 +56,8 @@ def sample_pages(
         real: Annotations with the page ``like``, and with the pages to show on the sheet.
         like: The file name or id of a page to vary.
     """
-    from read_d2 import generator, sheet
+    from read_d2 import generator
+    from read_d2.generator import sheet
 
     outputs = [path.resolve() for path in (out, sheet_file) if path]
     if len(set(outputs)) < len(outputs) or (real and real.resolve() in outputs):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco, write_coco
+from read_d2.pages.errors import InputError
 
 
 def sample():

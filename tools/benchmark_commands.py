@@ -29,7 +29,7 @@ from read_d2 import generator, metrics
 from read_d2.formats import read_annotations, read_checked
 from read_d2.formats.coco import write_coco
 from read_d2.formats.page import write_page
-from read_d2.layout import Collection
+from read_d2.pages.layout import Collection
 
 TINY, PAGES, LAYOUTS = "doclaynet_tiny_v1", 20, 500
 

@@ -24,7 +24,7 @@ from PIL import Image
 from reporting import ROOT, write_result
 
 import graphkd_d2
-from graphkd_d2.engine.scoring import score_detector
+from graphkd_d2.evaluation.scoring import score_detector
 from graphkd_d2.modeling.backbone import load_timm_resnet
 
 DATASET, THREADS = "doclaynet_sample_dev", 2

@@ -24,8 +24,8 @@ from read_d2 import generator
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.generator.hierarchy import Hierarchy
 from read_d2.generator.relations import Relation
-from read_d2.layout import Collection, Layout
 from read_d2.metrics import normalised_docsim, score_sets
+from read_d2.pages.layout import Collection, Layout
 
 SAMPLES, SCORED = 5000, 20_000
 Figures = dict[str, Any]

@@ -20,7 +20,7 @@ from reporting import ROOT, write_result
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
 from read_d2.formats.page import write_page
-from read_d2.layout import Collection, Layout
+from read_d2.pages.layout import Collection, Layout
 
 CLASSES = ("Title", "Text", "Table", "Picture")
 BOXES = np.array([[20, 20 + 38 * row, 280, 50 + 38 * row] for row in range(10)], float)

@@ -16,11 +16,11 @@ from reporting import ROOT, write_result
 
 import graphkd_d2
 from graphkd_d2.data.builtin import datasets_root
-from graphkd_d2.engine.scoring import score_detector
+from graphkd_d2.evaluation.scoring import score_detector
 from read_d2 import register_read_dataset
 from read_d2.render.regions import RealPages
 from read_d2.render.settings import RenderSettings
-from read_d2.synthetic import SyntheticPages
+from read_d2.synthetic.series import SyntheticPages
 
 
 def pages_a_core_second(pages: SyntheticPages, count: int) -> dict[str, float]:

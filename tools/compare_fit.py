@@ -19,10 +19,10 @@ from runs import finish
 
 import graphkd_d2
 from graphkd_d2.data.build import prepare_datasets
-from graphkd_d2.engine.export import export_run
+from graphkd_d2.export.folder import export_run
 from graphkd_d2.fit.results import curve, measure
 from graphkd_d2.fit.split import sample_pages
-from graphkd_d2.loading import default_threads
+from graphkd_d2.inference.backends import default_threads
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from graphkd_d2.data.builtin import datasets_root
 from graphkd_d2.data.sample import SOURCES, cut_sample, page_hashes
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

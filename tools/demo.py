@@ -12,8 +12,8 @@ from detectron2.data import DatasetCatalog
 from PIL import Image
 
 import graphkd_d2
-from graphkd_d2.engine.export import export_run
-from graphkd_d2.engine.scoring import score_detector, through_layoutparser
+from graphkd_d2.evaluation.scoring import score_detector, through_layoutparser
+from graphkd_d2.export.folder import export_run
 from graphkd_d2.inference.drawing import draw_blocks
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image, ImageFilter
 
-from graphkd_d2.inference.boxes import Blocks
+from read_d2.pages.boxes import Blocks
 
 Find = Callable[[Image.Image], Blocks]
 

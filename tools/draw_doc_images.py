@@ -9,9 +9,9 @@ from PIL import Image
 from reporting import ROOT
 
 import graphkd_d2
-from graphkd_d2.inference.boxes import Blocks
 from graphkd_d2.inference.drawing import draw_blocks
-from read_d2.synthetic import SyntheticPages
+from read_d2.pages.boxes import Blocks
+from read_d2.synthetic.series import SyntheticPages
 
 
 def sheet(pictures: list[Image.Image], across: int, height: int) -> Image.Image:

@@ -8,8 +8,8 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
-from graphkd_d2.inference.boxes import Blocks
 from graphkd_d2.inference.tidy import select
+from read_d2.pages.boxes import Blocks
 
 
 class Peer:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from read_d2.files import atomic_write
+from read_d2.pages.files import atomic_write
 
 ROOT = Path(__file__).resolve().parent.parent
 

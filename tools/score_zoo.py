@@ -9,7 +9,7 @@ from distortions import DISTORTIONS, behind
 from reporting import ROOT, read_result, write_result
 
 import graphkd_d2
-from graphkd_d2.engine.scoring import score_detector, through_layoutparser
+from graphkd_d2.evaluation.scoring import score_detector, through_layoutparser
 from graphkd_d2.zoo.folder import ONNX
 
 DATASET, LOW = "doclaynet_sample_dev", 0.01

@@ -13,7 +13,7 @@ import graphkd_d2
 from graphkd_d2.engine.device import pick_device
 from graphkd_d2.engine.launch import launch
 from graphkd_d2.engine.run import command_config, run
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 # At the top level, so that spawned processes register too.
 graphkd_d2.register()

@@ -18,7 +18,7 @@ from score_zoo import write_scores
 
 import graphkd_d2
 from graphkd_d2.config_files import read_config
-from graphkd_d2.engine.export import export_run
+from graphkd_d2.export.folder import export_run
 
 # The configs under configs/zoo that make each model, in turn, with their numbers of processes.
 RECIPES = {

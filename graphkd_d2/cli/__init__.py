@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from graphkd_d2.cli import configs, convert, detect, export, fit, layouts
-from read_d2.errors import InputError, install_advice
+from read_d2.pages.errors import InputError, install_advice
 
 
 def build_parser() -> argparse.ArgumentParser:

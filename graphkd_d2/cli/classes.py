@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 if TYPE_CHECKING:
     from read_d2.formats import ClassChanges

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import graphkd_d2
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:

@@ -37,7 +37,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def _run(args: argparse.Namespace) -> None:
     graphkd_d2.register()
-    from graphkd_d2.engine.export import export_run
+    from graphkd_d2.export.folder import export_run
 
     onnx = None if args.no_onnx else "int8" if args.int8 else "float"
     print(

@@ -37,9 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from read_d2.page_store import ANNOTATIONS, write_folder
     from read_d2.render.regions import RealPages
-    from read_d2.synthetic import SyntheticPages
+    from read_d2.synthetic.series import SyntheticPages
+    from read_d2.synthetic.store import ANNOTATIONS, write_folder
 
     shares, folders = (args.region_share, args.scan_share), (args.fonts, args.texts, args.photos)
     settings = RenderSettings(args.size, *shares, *folders, dict(args.painter), args.ornate_share)

@@ -7,8 +7,8 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 
 from graphkd_d2.data.files import Source, register_file
 from graphkd_d2.data.pages import check_page
-from read_d2.errors import InputError
 from read_d2.formats.problems import Problems
+from read_d2.pages.errors import InputError
 
 
 def prepare_datasets(names: Sequence[str], classes: Sequence[str] = ()) -> list[str]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from detectron2.data import MetadataCatalog
 
 from graphkd_d2.data.files import Source, register_file
-from read_d2.catalog import register_read_dataset
 from read_d2.formats.reading import Split
+from read_d2.synthetic.catalog import register_read_dataset
 
 DOCLAYNET_CLASSES = (
     "Caption", "Footnote", "Formula", "List-item", "Page-footer", "Page-header", "Picture",

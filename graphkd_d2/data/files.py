@@ -15,7 +15,7 @@ from read_d2.formats.folders import fingerprint
 from read_d2.formats.pages import Page
 from read_d2.formats.problems import Problems
 from read_d2.formats.reading import Split, read_split
-from read_d2.records import Record, page_record
+from read_d2.pages.records import Record, page_record
 
 
 class Source(NamedTuple):

@@ -11,11 +11,11 @@ from PIL import Image
 
 from graphkd_d2.data.lookalikes import Lookalikes
 from graphkd_d2.data.mapper import EvaluationMapper
-from graphkd_d2.inference.boxes import Blocks, no_blocks
+from graphkd_d2.distill.teacher import Teacher, has_teacher
 from graphkd_d2.inference.detector import is_blank
 from graphkd_d2.inference.tidy import tidy
-from graphkd_d2.modeling.teacher import Teacher, has_teacher
-from read_d2.errors import InputError
+from read_d2.pages.boxes import Blocks, no_blocks
+from read_d2.pages.errors import InputError
 
 
 class Labeller:

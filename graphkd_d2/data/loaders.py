@@ -16,8 +16,8 @@ from detectron2.utils.events import get_event_storage
 
 from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
 from graphkd_d2.data.synthetic import MixingMapper
-from read_d2.errors import InputError
-from read_d2.records import Record
+from read_d2.pages.errors import InputError
+from read_d2.pages.records import Record
 
 Mapper = Callable[[Record], Record]
 PROGRESS = "time_spent"

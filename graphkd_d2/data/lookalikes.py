@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from read_d2.images import read_page
+from read_d2.pages.images import read_page
 
 _SIDE, _ALIKE = 64, 0.97
 # Saving or resizing moves a thumbnail's cells by under 10 grey levels, and a filled-in word by 40.

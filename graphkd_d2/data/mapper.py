@@ -12,11 +12,11 @@ from torch import Tensor
 
 from graphkd_d2.data.augment import Placement, resize, retone
 from graphkd_d2.data.pages import record_page
+from graphkd_d2.distill.teacher import Teacher, distils
 from graphkd_d2.inference.sizes import SizeRule, input_size
-from graphkd_d2.modeling.teacher import Teacher, distils
-from read_d2.errors import InputError
-from read_d2.images import with_square_pixels
-from read_d2.records import Record, record_layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.images import with_square_pixels
+from read_d2.pages.records import Record, record_layout
 
 
 class EvaluationMapper:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from detectron2.data import DatasetCatalog
 
-from graphkd_d2.inference.boxes import areas, intersections
 from graphkd_d2.inference.tidy import INSIDE
-from read_d2.records import record_layout
+from read_d2.pages.boxes import areas, intersections
+from read_d2.pages.records import record_layout
 
 _MIN_SHARE, _MAX_PAGES = 0.1, 5000
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from PIL import Image
 
-from read_d2.errors import InputError
-from read_d2.images import read_page, require_labelled_size, upright_size
 from read_d2.metrics.pairs import MAX_BOXES
-from read_d2.records import Record
+from read_d2.pages.errors import InputError
+from read_d2.pages.images import read_page, require_labelled_size, upright_size
+from read_d2.pages.records import Record
 
 
 def record_page(record: Record) -> Image.Image:

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco, write_coco
-from read_d2.layout import Collection
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection
 
 # The official splits that each split of the sample comes from.
 SOURCES = {"train": ("train", "val"), "dev": ("test",)}

@@ -12,15 +12,15 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from PIL import Image
 
 from graphkd_d2.data.mapper import TrainingMapper
-from read_d2.catalog import register_read_dataset
-from read_d2.errors import InputError
-from read_d2.layout import Collection, Layout
-from read_d2.records import Record, page_record, record_layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection, Layout
+from read_d2.pages.records import Record, page_record, record_layout
 from read_d2.render.regions import RealPages
 from read_d2.render.settings import RenderSettings
+from read_d2.synthetic.catalog import register_read_dataset
 
 if TYPE_CHECKING:
-    from read_d2.synthetic import SyntheticPages
+    from read_d2.synthetic.series import SyntheticPages
 
 
 def real_training_sets(cfg: CfgNode) -> list[str]:
@@ -47,7 +47,7 @@ def register_declared_set(cfg: CfgNode) -> None:
 
 def synthetic_pages(cfg: CfgNode, real_pages: int | None = None) -> "SyntheticPages":
     """The config's pages, with regions cut from all its real ones or from about so many."""
-    from read_d2.synthetic import SyntheticPages  # matplotlib, which other runs do without
+    from read_d2.synthetic.series import SyntheticPages  # matplotlib, which other runs do without
 
     node, real = cfg.GRAPHKD.SYNTHETIC, _real_pages(cfg, real_pages)
     return SyntheticPages(node.MODEL, _settings(node), real, _pairs(node, "WITH_CLASSES"))

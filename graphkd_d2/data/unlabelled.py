@@ -19,11 +19,11 @@ from tqdm import tqdm
 from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.inference.journal import Journal
 from graphkd_d2.inference.sources import Source, list_files, sources_of
-from read_d2.errors import InputError
-from read_d2.files import atomic_write
 from read_d2.formats.coco import write_coco
-from read_d2.images import with_square_pixels
-from read_d2.layout import Collection, Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write
+from read_d2.pages.images import with_square_pixels
+from read_d2.pages.layout import Collection, Layout
 
 ANNOTATIONS = "annotations.json"
 _LONG_SIDE = 2048  # of the copy that is kept of a page of a PDF or TIFF, or of a larger scan

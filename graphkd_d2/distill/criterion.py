@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from graphkd_d2.distill import graph, losses
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 class Regions(NamedTuple):

@@ -7,7 +7,7 @@ import torch
 from detectron2.engine import HookBase
 from torch import Tensor, nn
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 class WeightAverage(HookBase):

@@ -24,8 +24,8 @@ from graphkd_d2.modeling.weights import (
     stored_config,
     write_checkpoint,
 )
-from read_d2.errors import InputError
-from read_d2.files import atomic_write, discard_partial_files
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write, discard_partial_files
 
 BEST, POINTER = "model_best.pth", "last_checkpoint"
 

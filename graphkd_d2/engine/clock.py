@@ -9,7 +9,7 @@ from detectron2.engine import HookBase
 from detectron2.utils import comm
 
 from graphkd_d2.data.loaders import PROGRESS
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 class Clock(HookBase):

@@ -2,7 +2,7 @@
 
 import torch
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 def pick_device(wanted: str) -> str:

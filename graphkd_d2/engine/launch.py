@@ -11,7 +11,7 @@ from detectron2.engine.launch import _find_free_port
 from detectron2.utils import comm
 from torch import distributed
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 _PATIENCE = timedelta(days=1)  # the other processes wait while one labels the unlabelled pages
 

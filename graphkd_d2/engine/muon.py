@@ -6,7 +6,7 @@
 import torch
 from torch import Tensor
 
-from graphkd_d2.modeling.rcnn import has_native_bf16
+from graphkd_d2.distill.rcnn import has_native_bf16
 
 _MOMENTUM = 0.95
 _QUINTIC, _ROUNDS = (3.4445, -4.775, 2.0315), 5

@@ -10,12 +10,12 @@ from detectron2.evaluation import verify_results
 from detectron2.utils import comm
 
 from graphkd_d2.config_files import override, read_config
+from graphkd_d2.distill.teacher import remove_teacher
 from graphkd_d2.engine.checkpoint import BEST, chosen_checkpoint, last_checkpoint
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
-from graphkd_d2.modeling.teacher import remove_teacher
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 def command_config(args: Namespace) -> CfgNode:

@@ -15,7 +15,7 @@ from graphkd_d2.data.synthetic import real_training_sets, register_declared_set
 from graphkd_d2.data.unlabelled import label_for_run
 from graphkd_d2.engine.device import pick_device
 from graphkd_d2.modeling.weights import read_checkpoint, stored_classes
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 

@@ -17,13 +17,13 @@ from detectron2.data import MetadataCatalog
 from detectron2.engine import DefaultTrainer
 from detectron2.utils import comm
 
+from graphkd_d2.distill.rcnn import GraphKDRCNN
+from graphkd_d2.distill.teacher import remove_teacher
 from graphkd_d2.engine.checkpoint import BEST, Checkpointer, last_checkpoint
-from graphkd_d2.engine.evaluation import build_evaluator
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
-from graphkd_d2.modeling.rcnn import GraphKDRCNN
-from graphkd_d2.modeling.teacher import remove_teacher
-from read_d2.errors import InputError
+from graphkd_d2.evaluation.evaluators import build_evaluator
+from read_d2.pages.errors import InputError
 
 
 @cache

@@ -17,11 +17,12 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from graphkd_d2.data import loaders as data
-from graphkd_d2.engine import evaluation, optimizer
+from graphkd_d2.engine import optimizer
 from graphkd_d2.engine.average import WeightAverage
 from graphkd_d2.engine.checkpoint import Checkpointer, last_checkpoint
 from graphkd_d2.engine.clock import Clock
-from read_d2.errors import InputError
+from graphkd_d2.evaluation import evaluators as evaluation
+from read_d2.pages.errors import InputError
 
 
 class Trainer(DefaultTrainer):

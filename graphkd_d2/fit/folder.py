@@ -10,9 +10,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from graphkd_d2.data.unlabelled import ANNOTATIONS
-from read_d2.errors import InputError
-from read_d2.files import atomic_write, discard_partial_files
 from read_d2.formats.folders import FIT_STATE
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write, discard_partial_files
 
 FORMAT_VERSION = 1
 

@@ -18,14 +18,14 @@ from graphkd_d2.data.pages import require_scorable
 from graphkd_d2.data.unlabelled import unlabelled_sources
 from graphkd_d2.fit.request import Request
 from graphkd_d2.fit.split import MAX_PAGES, sample_pages, split_pages
+from graphkd_d2.inference.backends import default_threads
 from graphkd_d2.inference.sources import Source
-from graphkd_d2.loading import default_threads
-from read_d2.errors import InputError
-from read_d2.files import atomic_write
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
-from read_d2.images import read_page, upright_size, with_square_pixels
-from read_d2.layout import Collection, Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write
+from read_d2.pages.images import read_page, upright_size, with_square_pixels
+from read_d2.pages.layout import Collection, Layout
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from graphkd_d2.data.synthetic import synthetic_pages
 from graphkd_d2.fit.recipes import add_painted_pages
 from read_d2 import generator
 from read_d2.generator.batch import MAX_BOXES
-from read_d2.layout import Collection, Layout
+from read_d2.pages.layout import Collection, Layout
 
 _TRIAL_PAGES, _CUT_FROM, _LEAST_BOXES = 30, 60, 0.4
 

@@ -13,8 +13,8 @@ import graphkd_d2
 from graphkd_d2.config_files import write_config
 from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.data.unlabelled import NothingFound, label_pages
-from graphkd_d2.engine.export import export_run
 from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.export.folder import export_run
 from graphkd_d2.fit import plan as planning
 from graphkd_d2.fit import recipes, training
 from graphkd_d2.fit.folder import FitFolder
@@ -23,7 +23,7 @@ from graphkd_d2.fit.layouts import learn_layouts
 from graphkd_d2.fit.progress import Progress
 from graphkd_d2.fit.report import write_report
 from graphkd_d2.fit.request import Request
-from read_d2.layout import Collection
+from read_d2.pages.layout import Collection
 
 _LEAST_SHARE = 0.1  # of the budget, for a run, however late it starts
 

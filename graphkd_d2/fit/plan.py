@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphkd_d2.fit.request import Request
-from read_d2.layout import Collection
+from read_d2.pages.layout import Collection
 
 ZOO_SIZE = 700
 """The long side at which the zoo's student sees a page."""

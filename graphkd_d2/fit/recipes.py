@@ -11,10 +11,10 @@ from graphkd_d2.config_files import read_config
 from graphkd_d2.fit.folder import FitFolder
 from graphkd_d2.fit.plan import DISTILLED_STEP, ZOO_SIZE, Plan
 from graphkd_d2.fit.request import Request
-from graphkd_d2.loading import default_threads
+from graphkd_d2.inference.backends import default_threads
 from read_d2.formats.coco import read_coco
-from read_d2.layout import Collection
 from read_d2.metrics.pairs import MAX_BOXES
+from read_d2.pages.layout import Collection
 
 SYNTHETIC_RATIO = 0.3
 _EVALUATIONS, _CHECKPOINT_SECONDS = 4, 45

@@ -15,10 +15,10 @@ from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.fit.folder import FORMAT_VERSION, FitFolder
 from graphkd_d2.fit.layouts import painted_samples
 from graphkd_d2.fit.results import curve, measure
-from read_d2.files import atomic_write
 from read_d2.formats import read_annotations
-from read_d2.images import read_page
-from read_d2.layout import Layout
+from read_d2.pages.files import atomic_write
+from read_d2.pages.images import read_page
+from read_d2.pages.layout import Layout
 
 _WORST, _SAMPLES, _SIDE = 6, 4, 900
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from read_d2.errors import InputError
 from read_d2.formats import ClassChanges
+from read_d2.pages.errors import InputError
 
 MAX_MINUTES = 100_000
 SIZE_RANGE = (128, 2048)

@@ -13,14 +13,14 @@ from detectron2.data import DatasetCatalog
 from PIL import Image
 
 import graphkd_d2
-from graphkd_d2.engine.scoring import score_detector
-from graphkd_d2.inference.boxes import Blocks
+from graphkd_d2.evaluation.scoring import score_detector
 from graphkd_d2.modeling.weights import read_checkpoint
 from graphkd_d2.zoo.folder import ONNX, WEIGHTS
-from read_d2.images import read_page
-from read_d2.layout import Layout
 from read_d2.metrics import normalised_docsim
-from read_d2.records import record_layout
+from read_d2.pages.boxes import Blocks
+from read_d2.pages.images import read_page
+from read_d2.pages.layout import Layout
+from read_d2.pages.records import record_layout
 
 _LOW, _TIMED_PAGES = 0.01, 12
 

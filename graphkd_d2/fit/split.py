@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from read_d2.errors import InputError
 from read_d2.formats.folders import folder_document
-from read_d2.layout import Collection
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection
 
 SHARE, MAX_PAGES = 0.15, 500
 """The share of pages that is held out, and the most that are scored on."""

@@ -17,7 +17,7 @@ from graphkd_d2.engine.checkpoint import last_checkpoint
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.fit.progress import Progress
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 _PROBE_STEPS, _PROBE_SECONDS = 10, 5
 

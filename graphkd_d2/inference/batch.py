@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from graphkd_d2.inference.boxes import Blocks
 from graphkd_d2.inference.sources import Source
-from read_d2.errors import InputError
+from read_d2.pages.boxes import Blocks
+from read_d2.pages.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from graphkd_d2.inference.batch import PageResult, detect_sources
-from graphkd_d2.inference.boxes import Blocks, no_blocks
-from graphkd_d2.inference.order import class_ranks, reading_order
 from graphkd_d2.inference.sizes import input_size, resized
 from graphkd_d2.inference.sources import list_files, single_page, sources_of
 from graphkd_d2.inference.tidy import CONFIDENT, select, tidy
 from graphkd_d2.zoo.folder import Settings, checked_threshold
-from read_d2.errors import InputError
-from read_d2.images import visible, with_square_pixels
+from read_d2.pages.boxes import Blocks, no_blocks
+from read_d2.pages.errors import InputError
+from read_d2.pages.images import visible, with_square_pixels
+from read_d2.pages.order import class_ranks, reading_order
 
 if TYPE_CHECKING:
     from layoutparser.elements import Layout

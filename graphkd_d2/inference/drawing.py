@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
-from graphkd_d2.inference.boxes import Blocks
+from read_d2.pages.boxes import Blocks
 
 
 def draw_blocks(page: Image.Image, blocks: Blocks, classes: Sequence[str]) -> Image.Image:

@@ -20,8 +20,8 @@ from graphkd_d2.inference.detector import Detector
 from graphkd_d2.inference.drawing import draw_blocks
 from graphkd_d2.inference.journal import Journal
 from graphkd_d2.inference.sources import Source, list_files, sources_of
-from read_d2.errors import InputError
-from read_d2.images import open_page
+from read_d2.pages.errors import InputError
+from read_d2.pages.images import open_page
 
 _FORMATS = {".json": "coco", ".jsonl": "jsonl", "": "page"}
 _CLAIM, _WRITTEN = b"claimed", b" written"

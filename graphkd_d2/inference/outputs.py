@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from graphkd_d2.inference.batch import PageResult
-from read_d2.files import atomic_write
 from read_d2.formats.coco import write_coco
-from read_d2.layout import Collection, Layout
+from read_d2.pages.files import atomic_write
+from read_d2.pages.layout import Collection, Layout
 
 Record = dict[str, Any]
 

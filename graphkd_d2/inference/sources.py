@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from graphkd_d2.inference.documents import Loaded, Pdfs, Tiffs, page_frames
-from read_d2.errors import InputError
-from read_d2.images import IMAGE_SUFFIXES, read_page
+from read_d2.pages.documents import Loaded, Pdfs, Tiffs, page_frames
+from read_d2.pages.errors import InputError
+from read_d2.pages.images import IMAGE_SUFFIXES, read_page
 
 SUFFIXES = (*IMAGE_SUFFIXES, ".pdf")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from graphkd_d2.inference.boxes import Blocks, areas, intersections, overlaps, survivors
+from read_d2.pages.boxes import Blocks, areas, intersections, overlaps, survivors
 
 INSIDE = 0.8
 """A block with this share of its area in another lies inside it."""

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from graphkd_d2.modeling.context import PageContext
 from graphkd_d2.modeling.depthwise import speed_up_depthwise
 from graphkd_d2.modeling.folding import fold_norms, fold_timm_norms
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 STRIDES = {"p2": 4, "p3": 8, "p4": 16, "p5": 32}
 

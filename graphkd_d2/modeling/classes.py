@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from read_d2.errors import InputError
-from read_d2.layout import class_key
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import class_key
 
 _CLASSIFIER = re.compile(r"(cls_score|proposal_generator\.classes)\.(weight|bias)$")
 

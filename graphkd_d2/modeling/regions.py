@@ -10,7 +10,7 @@ from detectron2.structures import Boxes, Instances
 from torch import Tensor
 from torchvision.ops import box_iou
 
-from graphkd_d2.modeling.first_stage import run_first_stage
+from graphkd_d2.distill.first_stage import run_first_stage
 from graphkd_d2.modeling.pooler import clip_to_page
 
 _VOTING_IOU = 0.7

@@ -16,8 +16,8 @@ from torch import nn
 
 from graphkd_d2.config_files import merged_config
 from graphkd_d2.zoo.folder import MANIFEST, WEIGHTS, ModelFolder
-from read_d2.errors import InputError
-from read_d2.files import atomic_write
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write
 
 # Our checkpoints carry the config that made them, as YAML text under this key.
 CONFIG_KEY = "graphkd_config"

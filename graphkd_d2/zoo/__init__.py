@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from graphkd_d2.zoo.folder import MANIFEST, ModelFolder
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 ROOT = Path(__file__).parent / "models"
 CONFIGS = Path(__file__).parents[1] / "configs"

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, ONNX, MANIFEST = "config.yaml", "model.pth", "model.onnx", "model.json"

@@ -12,8 +12,8 @@ from read_d2.formats.finder import ImageFinder
 from read_d2.formats.pages import Page
 from read_d2.formats.problems import Problems
 from read_d2.formats.reading import Split, read_split
-from read_d2.images import require_labelled_size, upright_size
-from read_d2.layout import Collection, Layout
+from read_d2.pages.images import require_labelled_size, upright_size
+from read_d2.pages.layout import Collection, Layout
 
 OVERHANG = 0.25
 """A box may pass the edge of its page by this share of the page's side."""

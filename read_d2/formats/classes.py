@@ -6,9 +6,9 @@ from itertools import compress
 
 import numpy as np
 
-from read_d2.errors import InputError
 from read_d2.formats.pages import Page
-from read_d2.layout import Collection, Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection, Layout
 
 
 @dataclass(frozen=True)

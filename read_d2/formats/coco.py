@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from read_d2.files import atomic_write
 from read_d2.formats.decoding import class_name, load_json, number, side, without_collector
 from read_d2.formats.pages import Page, Region
 from read_d2.formats.problems import Problems
-from read_d2.layout import Collection, Layout
+from read_d2.pages.files import atomic_write
+from read_d2.pages.layout import Collection, Layout
 
 Entry = dict[str, Any]
 

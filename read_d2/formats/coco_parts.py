@@ -13,7 +13,7 @@ from typing import IO, Any
 from read_d2.formats.coco import sized_collection
 from read_d2.formats.problems import Problems
 from read_d2.formats.reading import read_annotations
-from read_d2.layout import Collection
+from read_d2.pages.layout import Collection
 
 PART_BYTES = 48 << 20
 """A file up to this size is read whole. A larger one is split into parts of about this size."""

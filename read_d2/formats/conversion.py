@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from read_d2.errors import InputError
 from read_d2.formats.classes import NO_CHANGES, ClassChanges
 from read_d2.formats.coco import write_coco
 from read_d2.formats.decoding import without_collector
@@ -13,7 +12,8 @@ from read_d2.formats.folders import folder_document
 from read_d2.formats.pages import Page, Unit
 from read_d2.formats.problems import Problems
 from read_d2.formats.reading import finish, located, read_split
-from read_d2.layout import Collection
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection
 
 
 def convert(

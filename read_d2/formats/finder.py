@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from read_d2.errors import InputError
 from read_d2.formats.folders import IMAGE_FOLDERS, LABEL_FOLDER
-from read_d2.images import IMAGE_SUFFIXES
+from read_d2.pages.errors import InputError
+from read_d2.pages.images import IMAGE_SUFFIXES
 
 _ADDED_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:-|__)|pc-)")  # by Label Studio, and by PRImA
 _LOST_IN_UPLOAD = re.compile(r"[^-\w.]")

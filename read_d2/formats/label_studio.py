@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from read_d2.formats.decoding import class_name, number, side
 from read_d2.formats.pages import Page, Region, Unit, make_page
 from read_d2.formats.problems import Problems
-from read_d2.images import IMAGE_SUFFIXES
+from read_d2.pages.images import IMAGE_SUFFIXES
 
 Entry = dict[str, Any]
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")

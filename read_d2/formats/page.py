@@ -8,9 +8,9 @@ from pathlib import Path
 from lxml import etree
 from lxml.builder import ElementMaker
 
-from read_d2.errors import InputError
-from read_d2.files import atomic_write
-from read_d2.layout import Layout, class_key
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write
+from read_d2.pages.layout import Layout, class_key
 
 NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
 _E = ElementMaker(namespace=NAMESPACE, nsmap={None: NAMESPACE})

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from read_d2.layout import Layout
+from read_d2.pages.layout import Layout
 
 MAX_REGIONS = 10_000
 """On one page."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 SHOWN = 8
 """So many problems of one kind are listed; the rest are counted."""

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from read_d2.errors import InputError
 from read_d2.formats.classes import NO_CHANGES, ClassChanges, collect
 from read_d2.formats.decoding import without_collector
 from read_d2.formats.finder import ImageFinder, MissingImageError
@@ -12,8 +11,9 @@ from read_d2.formats.folders import dataset_path, folder_document, name_document
 from read_d2.formats.pages import Page
 from read_d2.formats.problems import Problems
 from read_d2.formats.recognition import Found, read_pages
-from read_d2.images import upright_size
-from read_d2.layout import Collection
+from read_d2.pages.errors import InputError
+from read_d2.pages.images import upright_size
+from read_d2.pages.layout import Collection
 
 
 @dataclass(frozen=True, eq=False)

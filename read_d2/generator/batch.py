@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from read_d2.errors import InputError
 from read_d2.generator.hierarchy import Hierarchy, Reference
-from read_d2.layout import Layout
 from read_d2.metrics.pairs import stack_boxes
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Layout
 
 MAX_BOXES = 500
 """The most boxes on a page that a generator learns from or makes."""

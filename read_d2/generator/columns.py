@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from read_d2.errors import InputError
 from read_d2.generator.batch import trainable
 from read_d2.generator.sampling import check_count, seeded
-from read_d2.layout import Collection, Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection, Layout
 
 
 def sample_columns(collection: Collection, count: int, seed: int = 0) -> Collection:

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 def _setting(default: Any, *allowed: Any) -> Any:

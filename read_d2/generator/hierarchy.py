@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from read_d2.generator.order import ORDERS
 from read_d2.generator.relations import BELOW, Relation, relate
-from read_d2.layout import Layout
+from read_d2.pages.layout import Layout
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

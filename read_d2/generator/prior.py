@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from read_d2.layout import Layout
+from read_d2.pages.layout import Layout
 
 _MAX_SIZES = 64
 _PAGES_PER_COMPONENT = 20  # With fewer, a component would stand for single training pages.

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from read_d2.errors import InputError
 from read_d2.generator.anchored import AnchoredVAE
 from read_d2.generator.batch import Batch, page_conditions, trainable
 from read_d2.generator.config import ModelConfig
@@ -17,8 +16,9 @@ from read_d2.generator.network import RecursiveVAE
 from read_d2.generator.paper import PaperVAE
 from read_d2.generator.postprocess import tidy
 from read_d2.generator.prior import Prior
-from read_d2.layout import Collection, Layout
 from read_d2.metrics import docsim_matrix
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection, Layout
 
 MAX_COUNT = 1_000_000
 """The most pages that one call makes."""

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from read_d2.errors import InputError
-from read_d2.files import atomic_write, require_free
 from read_d2.generator.batch import MAX_BOXES
 from read_d2.generator.config import ModelConfig
 from read_d2.generator.prior import Prior
 from read_d2.generator.sampling import Generator, build_network
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write, require_free
 
 FORMAT_VERSION = 1
 DEFAULT = "read_doclaynet_v1"

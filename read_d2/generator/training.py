@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from read_d2.errors import InputError
 from read_d2.generator.batch import MAX_BOXES, Batch, trainable
 from read_d2.generator.config import Config, TrainingConfig
 from read_d2.generator.network import RecursiveVAE
 from read_d2.generator.prior import Prior
 from read_d2.generator.sampling import Generator, build_network, seeded
-from read_d2.layout import Collection, Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection, Layout
 
 _PRIOR_CODES = 5000
 _THICKEST_SLIVER = 0.03

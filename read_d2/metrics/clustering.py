@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from read_d2.errors import InputError
-from read_d2.layout import Layout
 from read_d2.metrics.pairs import docsim_matrix
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Layout
 
 MAX_PAGES = 5000
 """Every pair of pages is matched, so time and memory grow with the square of their number."""

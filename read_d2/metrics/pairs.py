@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from read_d2.errors import InputError
-from read_d2.layout import Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Layout
 
 Floats = NDArray[np.float64]
 

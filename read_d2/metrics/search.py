@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from read_d2.errors import InputError
-from read_d2.layout import Layout
 from read_d2.metrics.pairs import (
     LABEL,
     ROOT_AREA,
@@ -17,6 +15,8 @@ from read_d2.metrics.pairs import (
     divisors,
     matched_weight,
 )
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Layout
 
 _BLOCK_WEIGHTS = 1 << 14  # Box pairs weighed at once: small enough to stay in the cache.
 

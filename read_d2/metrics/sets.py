@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from read_d2.errors import InputError
-from read_d2.layout import Collection, Layout
 from read_d2.metrics.search import PageIndex
 from read_d2.metrics.spatial import spatial_metrics
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection, Layout
 
 COUNT_GAP = 3
 """Set scores compare only pages that are within this many boxes in every class."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from read_d2.layout import Layout
 from read_d2.metrics.pairs import Floats, stack_boxes
+from read_d2.pages.layout import Layout
 
 NAMES = ("overlap_read", "overlap_layoutgan", "alignment_read", "alignment_layoutgan")
 _BLOCK_PAIRS = 1 << 15

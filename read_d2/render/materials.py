@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from PIL import Image, ImageFont
 
-from read_d2.errors import InputError, install_advice
-from read_d2.images import read_page
+from read_d2.pages.errors import InputError, install_advice
+from read_d2.pages.images import read_page
 from read_d2.render.settings import RenderSettings
 
 # Package, the start of the file names, and the ends of the regular, bold and italic ones.

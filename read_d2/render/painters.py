@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from read_d2.errors import InputError
-from read_d2.layout import class_key
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import class_key
 from read_d2.render import prose
 from read_d2.render.formulas import paint_formula
 from read_d2.render.pictures import paint_picture

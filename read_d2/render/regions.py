@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageDraw
 
 from read_d2.formats import read_checked
-from read_d2.images import read_page, require_labelled_size
-from read_d2.layout import Collection, Layout
+from read_d2.pages.images import read_page, require_labelled_size
+from read_d2.pages.layout import Collection, Layout
 from read_d2.render.style import Colour
 
 MAX_PAGES = 750  # more are sampled, to bound the memory

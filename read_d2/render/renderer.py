@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from read_d2.errors import InputError
-from read_d2.layout import Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Layout
 from read_d2.render.front_matter import add_front_matter
 from read_d2.render.materials import Materials
 from read_d2.render.ornaments import add_ornaments

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 SIZE_RANGE = (128, 4096)
 

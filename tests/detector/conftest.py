@@ -5,7 +5,7 @@ from support import small_config, train, write_pages
 
 import graphkd_d2
 from graphkd_d2.data.build import prepare_datasets
-from graphkd_d2.engine.export import export_run
+from graphkd_d2.export.folder import export_run
 
 graphkd_d2.register()
 

@@ -19,7 +19,7 @@ from graphkd_d2.data.mapper import TrainingMapper
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
 from read_d2.formats.coco import write_coco
-from read_d2.layout import Collection, Layout
+from read_d2.pages.layout import Collection, Layout
 from read_d2.render.renderer import Renderer
 from read_d2.render.settings import RenderSettings
 

@@ -13,7 +13,7 @@ from graphkd_d2.config import default_config
 from graphkd_d2.config_files import merged_config, override
 from graphkd_d2.engine import clock
 from graphkd_d2.engine.trainer import Trainer
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 TIMED = {"GRAPHKD.SOLVER.MINUTES": 1.0, "SOLVER.CHECKPOINT_PERIOD": 2, "SOLVER.WARMUP_ITERS": 0}
 

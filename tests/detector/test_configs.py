@@ -8,8 +8,8 @@ from support import ROOT, STOCK, small_config, step
 
 import graphkd_d2
 from graphkd_d2.config_files import read_config
+from graphkd_d2.distill.teacher import has_teacher
 from graphkd_d2.modeling import backbone
-from graphkd_d2.modeling.teacher import has_teacher
 
 FOLDERS = ("baselines", "graphkd", "quick_schedules", "teachers", "zoo")
 LEAVES = sorted(f"{f}/{p.name}" for f in FOLDERS for p in (ROOT / "configs" / f).glob("*.yaml"))

@@ -15,15 +15,15 @@ from support import CLASSES, small_config
 from graphkd_d2.data import builtin, files, sample
 from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
-from graphkd_d2.engine.evaluation import build_evaluator, coco_evaluator
-from graphkd_d2.engine.scoring import score_detector
-from graphkd_d2.engine.threshold import F1Evaluator
-from graphkd_d2.inference.boxes import Blocks
-from read_d2.errors import InputError
+from graphkd_d2.evaluation.evaluators import build_evaluator, coco_evaluator
+from graphkd_d2.evaluation.scoring import score_detector
+from graphkd_d2.evaluation.threshold import F1Evaluator
 from read_d2.formats.coco import read_coco
 from read_d2.formats.page import write_page
-from read_d2.images import read_page
-from read_d2.records import record_layout
+from read_d2.pages.boxes import Blocks
+from read_d2.pages.errors import InputError
+from read_d2.pages.images import read_page
+from read_d2.pages.records import record_layout
 
 
 def edited(pages, folder, edit):

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from graphkd_d2.engine.device import pick_device
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 def test_only_the_default_falls_back_to_the_cpu(monkeypatch):

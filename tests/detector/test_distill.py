@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from graphkd_d2.distill import graph, losses
 from graphkd_d2.distill.criterion import GraphCriterion, Regions
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 CRITERION = GraphCriterion(
     text_labels=(0,),

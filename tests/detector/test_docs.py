@@ -22,7 +22,7 @@ from read_d2 import generator
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.formats.page import write_page
 from read_d2.generator import training
-from read_d2.layout import Collection
+from read_d2.pages.layout import Collection
 
 DOCS = [ROOT / "README.md", ROOT / "model_zoo.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = {

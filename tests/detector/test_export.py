@@ -20,13 +20,13 @@ from support import CLASSES, INSTANT, STOCK, STOCK_CASCADE, as_rows, small_confi
 import graphkd_d2
 from graphkd_d2.cli import main
 from graphkd_d2.data.mapper import EvaluationMapper
-from graphkd_d2.engine import quantise
 from graphkd_d2.engine.checkpoint import Checkpointer
-from graphkd_d2.engine.export import export_run
-from graphkd_d2.engine.onnx_stem import widen_stem
+from graphkd_d2.export import quantise
+from graphkd_d2.export.folder import export_run
+from graphkd_d2.export.onnx_stem import widen_stem
 from graphkd_d2.inference import onnx_backend
-from read_d2.errors import InputError
-from read_d2.images import read_page
+from read_d2.pages.errors import InputError
+from read_d2.pages.images import read_page
 
 
 @pytest.fixture

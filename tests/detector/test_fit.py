@@ -19,9 +19,9 @@ from support import CLASSES, OUR_SCRIPT, finish, small_config, start
 
 import graphkd_d2
 from graphkd_d2.cli import main
-from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco, write_coco
-from read_d2.layout import Collection
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection
 
 HOSTILE = '<script>alert("x")</script> & 表: {{ 1 }}'
 ENV = {**os.environ, "OMP_NUM_THREADS": "1"}

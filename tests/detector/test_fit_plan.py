@@ -16,9 +16,9 @@ from graphkd_d2.fit.inputs import store
 from graphkd_d2.fit.layouts import learn_layouts
 from graphkd_d2.fit.request import Request
 from graphkd_d2.fit.split import split_pages
-from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco
-from read_d2.layout import Collection, Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection, Layout
 
 
 def page(labels, document="", height=40, side=2000):

@@ -10,7 +10,7 @@ from detectron2.utils.events import EventStorage
 from support import small_config, train
 
 from graphkd_d2.data.loaders import build_train_loader
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 SMALL = {"GRAPHKD.SYNTHETIC.SIZE": 256}
 

@@ -16,7 +16,7 @@ from support import (
     train,
 )
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 ALL_LOSSES = GRAPH_LOSSES | {"loss_kd_feature"}
 

@@ -12,7 +12,7 @@ import torch
 from support import GRAPH_LOSSES, OUR_SCRIPT, STOCK_SCRIPT, finish, metrics, settings, start
 
 from graphkd_d2.engine.checkpoint import last_checkpoint
-from graphkd_d2.engine.export import export_run
+from graphkd_d2.export.folder import export_run
 
 needs_stock = pytest.mark.skipif(
     not STOCK_SCRIPT.exists(), reason="conda-forge installs the script"

@@ -12,11 +12,11 @@ from detectron2.structures import Boxes
 from support import CLASSES, GRAPH_LOSSES, small_config, step
 
 from graphkd_d2.config_files import merged_config
+from graphkd_d2.distill.teacher import Teacher
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.modeling.classes import match_classes
-from graphkd_d2.modeling.teacher import Teacher
 from graphkd_d2.modeling.weights import read_checkpoint, stored_config
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 # As PrimaLayout's: class 0 is unused. The order is not the data's.
 LABEL_MAP = ["", *reversed(CLASSES)]

@@ -7,7 +7,7 @@ from support import STOCK, small_config, train
 from graphkd_d2.engine import checkpoint
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.modeling.weights import read_checkpoint
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 NAME = "proposal_generator.sides.weight"
 

@@ -15,11 +15,11 @@ from graphkd_d2.config_files import read_config
 from graphkd_d2.data import unlabelled
 from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.data.loaders import build_train_loader
-from graphkd_d2.engine.export import export_run
-from graphkd_d2.inference.boxes import overlaps
-from graphkd_d2.modeling.teacher import Teacher
-from read_d2.errors import InputError
+from graphkd_d2.distill.teacher import Teacher
+from graphkd_d2.export.folder import export_run
 from read_d2.formats.coco import read_coco
+from read_d2.pages.boxes import overlaps
+from read_d2.pages.errors import InputError
 
 ZOO = "doclaynet_tiny_v1"
 RECIPE = "graphkd/unlabelled_tiny.yaml"

@@ -6,9 +6,9 @@ import pytest
 from exports import PAGES, coco_data, every_format, export, image, put, regions_of, voc_xml
 from PIL import Image
 
-from read_d2.errors import InputError
 from read_d2.formats import ClassChanges, read_annotations, read_checked
 from read_d2.formats.problems import SHOWN
+from read_d2.pages.errors import InputError
 
 BOX = (10, 20, 30, 40)
 

@@ -21,8 +21,8 @@ from exports import (
     yolo_text,
 )
 
-from read_d2.errors import InputError
 from read_d2.formats import read_annotations, read_checked
+from read_d2.pages.errors import InputError
 
 A = PAGES["a"]
 YOLO, COCO = yolo_text(A, ["text", "title"]), coco_data({"a": A})

@@ -10,9 +10,9 @@ from exports import HEIGHT, WIDTH, every_format, export, put, regions_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from read_d2.errors import InputError
 from read_d2.formats import read_annotations, read_checked
 from read_d2.formats.conversion import convert
+from read_d2.pages.errors import InputError
 
 
 def span(side):

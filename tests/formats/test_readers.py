@@ -18,10 +18,10 @@ from exports import (
     voc_xml,
 )
 
-from read_d2.errors import InputError
 from read_d2.formats import decoding, pages, read_annotations, read_checked
 from read_d2.formats.page import write_page
-from read_d2.layout import Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Layout
 
 COORDS = '<Coords points="10,20 30,20 20,40"/>'
 PLACE = 'HPOS="10" VPOS="20" WIDTH="20" HEIGHT="20"'

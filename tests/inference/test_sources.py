@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 from graphkd_d2.inference.sources import list_files, single_page, sources_of
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 def save_tiff(file, *frames):

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torchvision.ops import batched_nms
 
-from graphkd_d2.inference.boxes import Blocks
-from graphkd_d2.inference.order import class_ranks, reading_order
 from graphkd_d2.inference.tidy import select, tidy
+from read_d2.pages.boxes import Blocks
+from read_d2.pages.order import class_ranks, reading_order
 
 seeded = settings(max_examples=25, derandomize=True, deadline=None)
 RANKS = class_ranks(["Text", "Page-header", "Page-footer"])

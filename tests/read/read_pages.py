@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from read_d2.layout import Collection, Layout
+from read_d2.pages.layout import Collection, Layout
 
 CLASSES = ("text", "heading", "figure")
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)

@@ -8,8 +8,6 @@ import pytest
 from hypothesis import given
 from read_pages import CLASSES, articles, layouts, page, quick, random_page, random_pages
 
-from read_d2.errors import InputError
-from read_d2.layout import Collection
 from read_d2.metrics import (
     PageIndex,
     cluster,
@@ -20,6 +18,8 @@ from read_d2.metrics import (
     search,
     spatial_metrics,
 )
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection
 
 SQUARE = (0, 0, 0.5, 0.5, 0)
 

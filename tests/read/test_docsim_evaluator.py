@@ -6,8 +6,8 @@ import torch
 from detectron2.data import DatasetCatalog
 from detectron2.structures import Boxes, BoxMode, Instances
 
-from read_d2.errors import InputError
 from read_d2.evaluator import DocSimEvaluator
+from read_d2.pages.errors import InputError
 
 NAME = "data/docsim test/val.json"
 BOX = {"bbox": [50, 100, 50, 100], "bbox_mode": BoxMode.XYWH_ABS, "category_id": 1}

@@ -6,11 +6,11 @@ from PIL import Image
 from read_pages import CLASSES, articles
 
 from graphkd_d2.cli import main
-from read_d2.errors import InputError
 from read_d2.formats import coco_parts
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.formats.page import write_page
-from read_d2.layout import Collection
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection
 
 
 @pytest.fixture(autouse=True)

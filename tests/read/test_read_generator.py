@@ -7,7 +7,6 @@ import pytest
 import torch
 from read_pages import CLASSES, articles, page, random_page
 
-from read_d2.errors import InputError
 from read_d2.generator import (
     Config,
     ModelConfig,
@@ -22,8 +21,9 @@ from read_d2.generator.anchors import Anchors
 from read_d2.generator.batch import Batch
 from read_d2.generator.mixture import EdgeMixture
 from read_d2.generator.sampling import build_network
-from read_d2.layout import Collection
 from read_d2.metrics import score_sets, spatial_metrics
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection
 
 FORMS = ["anchored", "paper"]
 CONFIGS = Path(__file__).parents[2] / "configs/read"

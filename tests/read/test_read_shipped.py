@@ -5,12 +5,12 @@ import pytest
 import torch
 from read_pages import page
 
-from read_d2.errors import InputError
 from read_d2.formats.coco import read_coco
 from read_d2.generator import load
 from read_d2.generator.batch import Batch
-from read_d2.layout import Collection
 from read_d2.metrics import normalised_docsim, score_sets
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection
 
 DOCLAYNET = Path(__file__).parents[3] / "shared/data/doclaynet"
 TWO_COLUMNS = page(

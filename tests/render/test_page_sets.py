@@ -14,11 +14,12 @@ from PIL import Image
 
 import read_d2
 from graphkd_d2.cli import main
-from read_d2 import page_store, synthetic
 from read_d2.formats.coco import read_coco
 from read_d2.render.regions import RealPages
 from read_d2.render.settings import RenderSettings
-from read_d2.synthetic import SyntheticPages
+from read_d2.synthetic import series as synthetic
+from read_d2.synthetic import store as page_store
+from read_d2.synthetic.series import SyntheticPages
 
 SMALL = RenderSettings(size=256)
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from read_d2.errors import InputError
-from read_d2.layout import Collection, Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection, Layout
 from read_d2.render.materials import Materials
 from read_d2.render.painters import KINDS, kinds_of
 from read_d2.render.regions import RealPages

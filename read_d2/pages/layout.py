@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,8 @@ class Layout:
         segmentations: One COCO segmentation or None for each box; None if no box has one.
         crowd: (n,) COCO's ``iscrowd``; None if no box is a crowd.
         document: The book or file that the page comes from; empty if that is not known.
+        scores: (n,) a detector's confidence in each box; None for annotations.
+        texts: The text in each box; None if it is not known.
     """
 
     boxes: NDArray[np.float64]
@@ -32,6 +34,8 @@ class Layout:
     segmentations: tuple[Any, ...] | None = None
     crowd: NDArray[np.bool_] | None = None
     document: str = ""
+    scores: NDArray[np.floating] | None = None
+    texts: tuple[str, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -40,6 +44,20 @@ class Layout:
     def unit_boxes(self) -> NDArray[np.float64]:
         """The boxes with the page scaled to the unit square."""
         return self.boxes / (self.width, self.height, self.width, self.height)
+
+    def take(self, chosen: ArrayLike) -> "Layout":
+        """The same page with only some boxes, given as indices in their new order or as a mask."""
+        rows = np.arange(len(self))[chosen if np.size(chosen) else slice(0)]  # type: ignore[index]
+        masks, texts = self.segmentations, self.texts
+        return replace(
+            self,
+            boxes=self.boxes[rows],
+            labels=self.labels[rows],
+            segmentations=None if masks is None else tuple(masks[row] for row in rows),
+            crowd=None if self.crowd is None else self.crowd[rows],
+            scores=None if self.scores is None else self.scores[rows],
+            texts=None if texts is None else tuple(texts[row] for row in rows),
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ from detectron2.modeling import META_ARCH_REGISTRY, GeneralizedRCNN, ResNet
 from detectron2.structures import ImageList
 from torch import Tensor
 
+from graphkd_d2.distill.distiller import Distiller
+from graphkd_d2.distill.first_stage import pooled_level, watch_first_stage
+from graphkd_d2.distill.teacher import Teacher, distils, has_teacher
 from graphkd_d2.modeling.backbone import body_of, load_timm_resnet, wants_imagenet
-from graphkd_d2.modeling.distiller import Distiller
-from graphkd_d2.modeling.first_stage import pooled_level, watch_first_stage
 from graphkd_d2.modeling.pooler import pool_in_float32
 from graphkd_d2.modeling.roi_heads import PageROIHeads
-from graphkd_d2.modeling.teacher import Teacher, distils, has_teacher
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 @META_ARCH_REGISTRY.register()

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 import graphkd_d2
 from graphkd_d2.inference.detector import Backend
 from graphkd_d2.zoo.folder import ONNX, ModelFolder
-from read_d2.errors import InputError, install_advice
+from read_d2.pages.errors import InputError, install_advice
 
 
 def default_threads() -> int:
@@ -44,7 +44,7 @@ def open_backend(folder: ModelFolder, name: str | None) -> Callable[[int], Backe
             + install_advice("detectron2")
         )
     graphkd_d2.register()
-    from graphkd_d2.engine.torch_backend import TorchBackend
+    from graphkd_d2.inference.torch_backend import TorchBackend
 
     backend = TorchBackend(folder)
     return lambda threads: backend  # torch's threads are the whole process's

@@ -10,7 +10,7 @@ from detectron2.modeling.roi_heads.cascade_rcnn import CascadeROIHeads
 from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 @dataclass

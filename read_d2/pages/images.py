@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 MAX_PIXELS = 80_000_000
 """A3 at 600 dpi has 70 million."""

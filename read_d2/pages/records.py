@@ -7,7 +7,7 @@ import numpy as np
 from detectron2.structures import BoxMode
 from pycocotools.mask import frPyObjects
 
-from read_d2.layout import Layout
+from read_d2.pages.layout import Layout
 
 Record = dict[str, Any]
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, TiffImagePlugin
 
-from read_d2.errors import InputError
-from read_d2.images import naming, open_page, visible
+from read_d2.pages.errors import InputError
+from read_d2.pages.images import naming, open_page, visible
 
 PDF_SIDE = 1025
 """PDF pages are rendered with a long side of this many pixels."""

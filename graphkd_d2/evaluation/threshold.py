@@ -7,8 +7,8 @@ from detectron2.data import DatasetCatalog
 from detectron2.evaluation import DatasetEvaluator
 from detectron2.utils import comm
 
-from graphkd_d2.inference.boxes import overlaps
-from read_d2.records import Record, record_layout
+from read_d2.pages.boxes import overlaps
+from read_d2.pages.records import Record, record_layout
 
 _THRESHOLDS = np.arange(1, 19) / 20
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from graphkd_d2.inference.boxes import Blocks
-from read_d2.layout import class_key
+from read_d2.pages.boxes import Blocks
+from read_d2.pages.layout import class_key
 
 # Classes that stand outside the flow of the columns, by their names in lower-case letters.
 _RANKS = {"pageheader": -1, "header": -1, "footnote": 1, "pagefooter": 2, "footer": 2}

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from read_d2.files import require_free
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.generator.sampling import check_count, check_seed
-from read_d2.layout import Collection, Layout
+from read_d2.pages.files import require_free
+from read_d2.pages.layout import Collection, Layout
 from read_d2.render.renderer import Renderer
-from read_d2.synthetic import CHUNK, Job, SyntheticPages
+from read_d2.synthetic.series import CHUNK, Job, SyntheticPages
 
 ANNOTATIONS = "annotations.json"
 _worker_renderer: Renderer

@@ -8,7 +8,7 @@ from typing import Any
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.data.datasets import load_coco_json
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 from read_d2.render.regions import RealPages
 from read_d2.render.settings import RenderSettings
 
@@ -35,8 +35,8 @@ def register_read_dataset(
 
     @cache
     def paint() -> Path:
-        from read_d2.page_store import cached_set
-        from read_d2.synthetic import SyntheticPages
+        from read_d2.synthetic.series import SyntheticPages
+        from read_d2.synthetic.store import cached_set
 
         real = RealPages.read(regions) if isinstance(regions, str | Path) else regions
         pages = SyntheticPages(model, settings, real, with_classes)

@@ -12,8 +12,8 @@ from detectron2.structures import Boxes, Instances
 from PIL import Image
 
 from graphkd_d2.data.pages import record_page
-from graphkd_d2.engine.evaluation import build_evaluator
-from graphkd_d2.inference.boxes import Blocks
+from graphkd_d2.evaluation.evaluators import build_evaluator
+from read_d2.pages.boxes import Blocks
 
 
 def score_detector(find: Callable[[Image.Image], Blocks], dataset_name: str) -> dict[str, Any]:

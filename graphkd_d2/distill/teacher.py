@@ -19,12 +19,12 @@ from torch import Tensor
 from graphkd_d2 import zoo
 from graphkd_d2.config import LOSSES
 from graphkd_d2.config_files import read_config
+from graphkd_d2.distill.first_stage import pooled_level, run_first_stage
 from graphkd_d2.modeling.classes import match_classes
-from graphkd_d2.modeling.first_stage import pooled_level, run_first_stage
 from graphkd_d2.modeling.pooler import pool_in_float32
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_classes
 from graphkd_d2.zoo.folder import ModelFolder
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 @dataclass

@@ -10,7 +10,7 @@ from detectron2.data.datasets.coco import convert_to_coco_dict
 from detectron2.evaluation import DatasetEvaluator, DatasetEvaluators
 from detectron2.evaluation.coco_evaluation import COCOEvaluator
 
-from graphkd_d2.engine.threshold import F1Evaluator
+from graphkd_d2.evaluation.threshold import F1Evaluator
 from read_d2.evaluator import DocSimEvaluator
 
 # Results on a page of 150 blocks could not pass AP 66 under COCO's limit of 100.

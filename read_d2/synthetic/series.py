@@ -11,9 +11,9 @@ import torch
 from PIL import Image
 
 from read_d2 import generator
-from read_d2.errors import InputError
 from read_d2.generator.sampling import check_seed
-from read_d2.layout import Layout
+from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Layout
 from read_d2.render.regions import RealPages
 from read_d2.render.renderer import Renderer
 from read_d2.render.settings import RenderSettings
@@ -77,7 +77,7 @@ class SyntheticPages:
     def fingerprint(self, seed: int) -> str:
         """A digest of all that shapes a seed's pages: code, generator, settings and files."""
         digest = hashlib.sha256()
-        for source in sorted(Path(__file__).parent.rglob("*.py")):
+        for source in sorted(Path(__file__).parents[1].rglob("*.py")):
             digest.update(source.read_bytes())
         materials = self.renderer.materials
         files = [*materials.files, *(self.real.images if self.real else ())]

@@ -12,8 +12,8 @@ from detectron2.data import DatasetCatalog
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from graphkd_d2.data.mapper import EvaluationMapper
-from graphkd_d2.engine.onnx_stem import widen_stem
-from graphkd_d2.engine.scoring import score_detector
+from graphkd_d2.evaluation.scoring import score_detector
+from graphkd_d2.export.onnx_stem import widen_stem
 from graphkd_d2.inference.detector import Detector
 from graphkd_d2.inference.onnx_backend import OnnxBackend
 from graphkd_d2.zoo.folder import Settings

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from read_d2.errors import InputError
+from read_d2.pages.errors import InputError
 
 
 @contextmanager

@@ -14,15 +14,15 @@ from torch import Tensor, nn
 from graphkd_d2.config import default_config
 from graphkd_d2.config_files import changed_values
 from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.distill.rcnn import GraphKDRCNN, symmetric
+from graphkd_d2.distill.teacher import remove_teacher
 from graphkd_d2.engine.checkpoint import chosen_checkpoint
-from graphkd_d2.engine.onnx_export import NotTraceable, halved, to_onnx
-from graphkd_d2.engine.quantise import quantised_if_harmless
+from graphkd_d2.export.onnx_graph import NotTraceable, halved, to_onnx
+from graphkd_d2.export.quantise import quantised_if_harmless
 from graphkd_d2.modeling.backbone import TimmPyramid
 from graphkd_d2.modeling.deployed import Deployed
 from graphkd_d2.modeling.proposer import PageProposer
-from graphkd_d2.modeling.rcnn import GraphKDRCNN, symmetric
 from graphkd_d2.modeling.roi_heads import PageROIHeads
-from graphkd_d2.modeling.teacher import remove_teacher
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_config, write_checkpoint
 from graphkd_d2.zoo.folder import (
     CONFIG,
@@ -33,8 +33,8 @@ from graphkd_d2.zoo.folder import (
     checked_threshold,
     write_manifest,
 )
-from read_d2.errors import InputError
-from read_d2.files import atomic_write, require_free
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write, require_free
 
 DEFAULT_THRESHOLD = 0.35
 """For checkpoints that were never evaluated."""

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from read_d2.errors import InputError
-from read_d2.files import atomic_write
-from read_d2.layout import Collection, Layout
 from read_d2.metrics import PageIndex
+from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write
+from read_d2.pages.layout import Collection, Layout
 
 PAGES = 32
 """How many samples a sheet shows."""

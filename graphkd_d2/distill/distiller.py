@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graphkd_d2.distill.criterion import GraphCriterion, Regions
+from graphkd_d2.distill.first_stage import FirstStage
 from graphkd_d2.distill.losses import feature_loss
-from graphkd_d2.modeling.first_stage import FirstStage
-from graphkd_d2.modeling.teacher import Lesson, Teacher
-from read_d2.errors import InputError
+from graphkd_d2.distill.teacher import Lesson, Teacher
+from read_d2.pages.errors import InputError
 
 
 class Distiller(nn.Module):

@@ -1,0 +1,1 @@
+"""AP, F1 and the choice of the score threshold."""

@@ -1,0 +1,1 @@
+"""From a training run to the exported folder, with its ONNX file."""

@@ -1,0 +1,1 @@
+"""Pages of boxes, and the images and files that they come from. Nothing here is about READ."""
