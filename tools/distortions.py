@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageFilter
 
-from read_d2.pages.boxes import Blocks
+from read_d2.pages.layout import Layout
 
-Find = Callable[[Image.Image], Blocks]
+Find = Callable[[Image.Image], Layout]
 
 
 def square(page: Image.Image) -> Image.Image:
@@ -39,9 +40,9 @@ DISTORTIONS = square, scanned, doubled
 def behind(distort: Callable[[Image.Image], Image.Image], find: Find) -> Find:
     """``find`` on the distorted page, with its boxes brought back to the clean one."""
 
-    def found(page: Image.Image) -> Blocks:
+    def found(page: Image.Image) -> Layout:
         other = distort(page)
         blocks = find(other)
-        return blocks._replace(boxes=blocks.boxes * np.tile(np.divide(page.size, other.size), 2))
+        return replace(blocks, boxes=blocks.boxes * np.tile(np.divide(page.size, other.size), 2))
 
     return found

@@ -2,6 +2,7 @@
 """Draw the docs' pictures of painted pages: a sheet with labels, and one with detections."""
 
 import argparse
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -10,7 +11,6 @@ from reporting import ROOT
 
 import graphkd_d2
 from graphkd_d2.inference.drawing import draw_blocks
-from read_d2.pages.boxes import Blocks
 from read_d2.synthetic.series import SyntheticPages
 
 
@@ -28,7 +28,7 @@ if __name__ == "__main__":
     source, model = SyntheticPages(), graphkd_d2.load("doclaynet_tiny_v1")
     pages = sorted(islice(source.stream(3), 100), key=lambda page: -len(set(page[1].labels)))[:8]
     labelled = [
-        draw_blocks(image, Blocks(page.boxes, np.ones(len(page)), page.labels), source.classes)
+        draw_blocks(image, replace(page, scores=np.ones(len(page))), source.classes)
         for image, page in pages
     ]
     found = [draw_blocks(image, model.find(image), model.classes) for image, _ in pages[:2]]

@@ -8,8 +8,8 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
-from graphkd_d2.inference.tidy import select
-from read_d2.pages.boxes import Blocks
+from graphkd_d2.inference.selection import select
+from read_d2.pages.layout import Layout
 
 
 class Peer:
@@ -30,7 +30,7 @@ class Yolo(Peer):
 
     SIDE = 1024
 
-    def find(self, page: Image.Image) -> Blocks:
+    def find(self, page: Image.Image) -> Layout:
         scale = self.SIDE / max(page.size)
         size = round(page.width * scale), round(page.height * scale)
         left, top = ((self.SIDE - side) // 2 for side in size)
@@ -49,7 +49,7 @@ class PicoDet(Peer):
     MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
     STD = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
 
-    def find(self, page: Image.Image) -> Blocks:
+    def find(self, page: Image.Image) -> Layout:
         image = _planes(cv2.resize(np.asarray(page), self.SIZE))
         outputs, boxes, scores = self.run((image - self.MEAN) / self.STD), [], []
         for level, stride in enumerate((8, 16, 32, 64)):

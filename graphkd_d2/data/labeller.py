@@ -13,9 +13,9 @@ from graphkd_d2.data.lookalikes import Lookalikes
 from graphkd_d2.data.mapper import EvaluationMapper
 from graphkd_d2.distill.teacher import Teacher, has_teacher
 from graphkd_d2.inference.detector import is_blank
-from graphkd_d2.inference.tidy import tidy
-from read_d2.pages.boxes import Blocks, no_blocks
+from graphkd_d2.inference.selection import tidy
 from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Layout
 
 
 class Labeller:
@@ -53,10 +53,11 @@ class Labeller:
         digest.update(self.test_pages.thumbnails.tobytes())
         return digest.hexdigest()[:16]
 
-    def __call__(self, page: Image.Image) -> Blocks:
+    def __call__(self, page: Image.Image) -> Layout:
         if is_blank(np.asarray(page)) or page in self.test_pages:
-            return no_blocks()
-        found = Blocks(*self.teacher.detect(self.mapper.model_input(page)))
-        found = found.take(np.argsort(-found.scores, kind="stable"))
+            return Layout(np.empty((0, 4)), np.empty(0, np.int64), *page.size)
+        boxes, scores, labels = self.teacher.detect(self.mapper.model_input(page))
+        found = Layout(boxes, labels, *page.size, scores=scores)
+        found = found.take(np.argsort(-scores, kind="stable"))
         found = tidy(found.take(found.labels < len(self.classes)), 0, self.nested)
         return found.take(found.scores > 0)

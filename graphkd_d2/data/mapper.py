@@ -13,9 +13,8 @@ from torch import Tensor
 from graphkd_d2.data.augment import Placement, resize, retone
 from graphkd_d2.data.pages import record_page
 from graphkd_d2.distill.teacher import Teacher, distils
-from graphkd_d2.inference.sizes import SizeRule, input_size
 from read_d2.pages.errors import InputError
-from read_d2.pages.images import with_square_pixels
+from read_d2.pages.images import input_size, with_square_pixels
 from read_d2.pages.records import Record, record_layout
 
 
@@ -44,8 +43,8 @@ class TrainingMapper:
     def __init__(
         self,
         *,
-        sizes: list[SizeRule],
-        teacher_sizes: tuple[SizeRule, SizeRule] | None,
+        sizes: list[tuple[int, int]],
+        teacher_sizes: tuple[tuple[int, int], tuple[int, int]] | None,
         image_format: str,
         mask_format: str | None,
         jitter: tuple[float, float],

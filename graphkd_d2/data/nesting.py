@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from detectron2.data import DatasetCatalog
 
-from graphkd_d2.inference.tidy import INSIDE
+from graphkd_d2.inference.selection import INSIDE
 from read_d2.pages.boxes import areas, intersections
 from read_d2.pages.records import record_layout
 

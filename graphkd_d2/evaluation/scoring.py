@@ -13,10 +13,10 @@ from PIL import Image
 
 from graphkd_d2.data.pages import record_page
 from graphkd_d2.evaluation.evaluators import build_evaluator
-from read_d2.pages.boxes import Blocks
+from read_d2.pages.layout import Layout
 
 
-def score_detector(find: Callable[[Image.Image], Blocks], dataset_name: str) -> dict[str, Any]:
+def score_detector(find: Callable[[Image.Image], Layout], dataset_name: str) -> dict[str, Any]:
     """AP, DocSim and F1 of a function from pages to blocks with the dataset's labels."""
     evaluator = build_evaluator(dataset_name)
     evaluator.reset()
@@ -31,12 +31,12 @@ def score_detector(find: Callable[[Image.Image], Blocks], dataset_name: str) -> 
         return dict(evaluator.evaluate())
 
 
-def through_layoutparser(model: Any) -> Callable[[Image.Image], Blocks]:
+def through_layoutparser(model: Any) -> Callable[[Image.Image], Layout]:
     """A ``Detectron2LayoutModel`` that has no label map, as :func:`score_detector` wants it."""
 
-    def find(page: Image.Image) -> Blocks:
+    def find(page: Image.Image) -> Layout:
         rows = [(*block.coordinates, block.score, block.type) for block in model.detect(page)]
         table = np.reshape(rows, (-1, 6))
-        return Blocks(table[:, :4], table[:, 4], table[:, 5].astype(np.int64))
+        return Layout(table[:, :4], table[:, 5].astype(np.int64), *page.size, scores=table[:, 4])
 
     return find

@@ -17,7 +17,6 @@ from graphkd_d2.evaluation.scoring import score_detector
 from graphkd_d2.modeling.weights import read_checkpoint
 from graphkd_d2.zoo.folder import ONNX, WEIGHTS
 from read_d2.metrics import normalised_docsim
-from read_d2.pages.boxes import Blocks
 from read_d2.pages.images import read_page
 from read_d2.pages.layout import Layout
 from read_d2.pages.records import record_layout
@@ -40,10 +39,9 @@ def measure(model: Path, dataset: str) -> tuple[dict[str, Any], list[ScoredPage]
     detector = graphkd_d2.load(model, backend, _LOW)
     threshold, found = folder.settings.score_threshold, list[Layout]()
 
-    def find(page: Image.Image) -> Blocks:
+    def find(page: Image.Image) -> Layout:
         blocks = detector.find(page)
-        sure = blocks.take(blocks.scores > threshold)
-        found.append(Layout(sure.boxes.astype(float), sure.labels.astype(int), *page.size))
+        found.append(blocks.take(blocks.scores > threshold))
         return blocks
 
     scores = score_detector(find, dataset).get("bbox", {})

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from graphkd_d2.inference.sources import Source
-from read_d2.pages.boxes import Blocks
 from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +28,13 @@ class PageResult:
     file: Path
     page: int | None
     image: Image.Image | None = None
-    blocks: Blocks | None = None
+    blocks: Layout | None = None
     pdf_boxes: NDArray[np.float64] | None = None
     error: str | None = None
 
 
 def detect_sources(
-    find: Callable[[Image.Image, int], Blocks],
+    find: Callable[[Image.Image, int], Layout],
     sources: Iterable[Source],
     threads: int,
     finish: Callable[[PageResult], None] = lambda result: None,

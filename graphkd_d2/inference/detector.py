@@ -9,17 +9,16 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from graphkd_d2.inference.batch import PageResult, detect_sources
-from graphkd_d2.inference.sizes import input_size, resized
+from graphkd_d2.inference.selection import CONFIDENT, select, tidy
 from graphkd_d2.inference.sources import list_files, single_page, sources_of
-from graphkd_d2.inference.tidy import CONFIDENT, select, tidy
 from graphkd_d2.zoo.folder import Settings, checked_threshold
-from read_d2.pages.boxes import Blocks, no_blocks
 from read_d2.pages.errors import InputError
-from read_d2.pages.images import visible, with_square_pixels
+from read_d2.pages.images import input_size, resized, visible, with_square_pixels
+from read_d2.pages.layout import Layout
 from read_d2.pages.order import class_ranks, reading_order
 
 if TYPE_CHECKING:
-    from layoutparser.elements import Layout
+    import layoutparser
 
 # From (H, W, 3) bytes to boxes (R, 1 or K, 4) and class scores (R, K).
 Backend = Callable[[NDArray[np.uint8]], tuple[NDArray, NDArray]]
@@ -49,17 +48,9 @@ class Detector:
         self._ranks = class_ranks(self.classes)
         self._nested = [(self.classes.index(a), self.classes.index(b)) for a, b in settings.nested]
 
-    def detect(self, image: Page) -> "Layout":
+    def detect(self, image: Page) -> "layoutparser.Layout":
         """The blocks of a one-page file, a PIL image, or an RGB, BGR or grey array."""
-        from layoutparser.elements import Layout, Rectangle, TextBlock  # loads OpenCV
-
-        found = zip(*(part.tolist() for part in self.find(image)), strict=True)
-        return Layout(
-            [
-                TextBlock(Rectangle(*box), id=number, type=self.classes[label], score=score)
-                for number, (box, score, label) in enumerate(found)
-            ]
-        )
+        return self.find(image).to_layoutparser(self.classes)
 
     def detect_all(self, inputs: str | Path | Iterable[str | Path]) -> Iterator[PageResult]:
         """Every page of some files and folders, in order, on all cores.
@@ -69,18 +60,19 @@ class Detector:
         files = list_files([inputs] if isinstance(inputs, str | Path) else inputs)
         return detect_sources(self.find, sources_of(files), self.threads)
 
-    def find(self, image: Page, threads: int | None = None) -> Blocks:
+    def find(self, image: Page, threads: int | None = None) -> Layout:
         """As :meth:`detect`, but as arrays, and without LayoutParser."""
         page, settings, threads = _as_image(image), self.settings, threads or self.threads
         paper = with_square_pixels(page)
         height, width = input_size(paper.height, paper.width, settings.size)
         pixels = resized(paper, width, height, threads)
         if is_blank(pixels):
-            return no_blocks()
+            return Layout(np.empty((0, 4)), np.empty(0, np.int64), *page.size, scores=np.empty(0))
         boxes, scores = self.backend(threads)(pixels)
         found = select(boxes, scores, self.score_threshold, settings.nms, settings.max_blocks)
         scale = [page.width / width, page.height / height] * 2
-        found = found._replace(boxes=(found.boxes * scale).clip(0, page.size * 2))
+        boxes = (found.boxes * scale).clip(0, page.size * 2)
+        found = Layout(boxes, found.labels, *page.size, scores=found.scores)
         if not self.tidy:
             return found
         found = tidy(found, min(settings.score_threshold, CONFIDENT), self._nested)

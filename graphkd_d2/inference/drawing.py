@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
-from read_d2.pages.boxes import Blocks
+from read_d2.pages.layout import Layout
 
 
-def draw_blocks(page: Image.Image, blocks: Blocks, classes: Sequence[str]) -> Image.Image:
+def draw_blocks(page: Image.Image, blocks: Layout, classes: Sequence[str]) -> Image.Image:
     """A copy of the page with each block outlined, numbered and named in its class's colour."""
     picture = page.convert("RGB")
     pen = ImageDraw.Draw(picture)

@@ -115,7 +115,7 @@ class Job:
         self, detector: Detector, sources: list[Source]
     ) -> Iterator[tuple[tuple[Path, int | None], outputs.Record]]:
         def save_pictures(result: PageResult) -> None:
-            assert result.image and result.blocks
+            assert result.image and result.blocks is not None
             if image := self._page_image(result.file, result.page):
                 image.parent.mkdir(parents=True, exist_ok=True)
                 result.image.save(image, quality=90, comment=_SIGNATURE)

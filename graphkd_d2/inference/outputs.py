@@ -17,7 +17,7 @@ Record = dict[str, Any]
 
 def page_record(result: PageResult, classes: Sequence[str]) -> Record:
     """A line of JSON Lines."""
-    assert result.image and result.blocks
+    assert result.image and result.blocks is not None
     blocks = [
         {"type": classes[label], "score": round(score, 4), "box": [round(x, 2) for x in box]}
         for box, score, label in zip(*(part.tolist() for part in result.blocks), strict=True)

@@ -1,24 +1,7 @@
-"""Scored boxes, and the geometry that the steps after the network share."""
-
-from typing import NamedTuple
+"""The geometry of boxes, which are (n, 4) arrays of x0, y0, x1, y1."""
 
 import numpy as np
 from numpy.typing import NDArray
-
-
-class Blocks(NamedTuple):
-    """A page's detections."""
-
-    boxes: NDArray[np.floating]  # (n, 4) as x0, y0, x1, y1
-    scores: NDArray[np.floating]
-    labels: NDArray[np.integer]
-
-    def take(self, chosen: NDArray | list[int]) -> "Blocks":
-        return Blocks(self.boxes[chosen], self.scores[chosen], self.labels[chosen])
-
-
-def no_blocks() -> Blocks:
-    return Blocks(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64))
 
 
 def intersections(boxes: NDArray, others: NDArray) -> NDArray:

@@ -3,11 +3,13 @@
 import math
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from operator import add
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from read_d2.pages.errors import InputError
@@ -117,6 +119,37 @@ def with_square_pixels(page: Image.Image) -> Image.Image:
     page = page.resize(size, Image.Resampling.BILINEAR)
     del page.info["dpi"]
     return page
+
+
+def input_size(height: int, width: int, rule: tuple[int, int]) -> tuple[int, int]:
+    """The height and width at which a model sees a page, by Detectron2's rule.
+
+    Args:
+        rule: The short side, or 0 for no resizing; and the limit on the long side.
+    """
+    if rule[0] == 0:
+        return height, width
+    scale = min(rule[0] / min(height, width), rule[1] / max(height, width))
+    return max(int(height * scale + 0.5), 1), max(int(width * scale + 0.5), 1)
+
+
+def resized(page: Image.Image, width: int, height: int, threads: int) -> NDArray[np.uint8]:
+    """Pillow's bilinear filter, as in training, on each half of the page.
+
+    One thread does both halves too: they round a few pixels differently from the whole.
+    """
+
+    def band(top: int, bottom: int) -> NDArray[np.uint8]:
+        source = 0, top * page.height / height, page.width, bottom * page.height / height
+        return np.asarray(page.resize((width, bottom - top), Image.Resampling.BILINEAR, source))
+
+    if height < 2:
+        return band(0, height)
+    if threads < 2:
+        return np.concatenate([band(0, height // 2), band(height // 2, height)])
+    with ThreadPoolExecutor(1) as helper:
+        lower = helper.submit(band, height // 2, height)
+        return np.concatenate([band(0, height // 2), lower.result()])
 
 
 def _load(image: Image.Image) -> None:

@@ -1,7 +1,7 @@
 """The page-of-boxes type that every other part exchanges."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,6 +40,10 @@ class Layout:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def __iter__(self) -> Iterator[Any]:
+        """Lets a detector's result be unpacked: ``boxes, scores, labels = model.find(page)``."""
+        return iter((self.boxes, self.scores, self.labels))
+
     @property
     def unit_boxes(self) -> NDArray[np.float64]:
         """The boxes with the page scaled to the unit square."""
@@ -57,6 +61,19 @@ class Layout:
             crowd=None if self.crowd is None else self.crowd[rows],
             scores=None if self.scores is None else self.scores[rows],
             texts=None if texts is None else tuple(texts[row] for row in rows),
+        )
+
+    def to_layoutparser(self, classes: Sequence[str]) -> Any:
+        """A detector's result as a ``layoutparser.Layout``, with ``classes`` naming the labels."""
+        from layoutparser import elements  # not at the top, since it loads OpenCV and pandas
+
+        texts = self.texts or [None] * len(self)
+        rows = zip(*(part.tolist() for part in self), texts, strict=True)
+        return elements.Layout(
+            [
+                elements.TextBlock(elements.Rectangle(*box), text, n, classes[label], score=score)
+                for n, (box, score, label, text) in enumerate(rows)
+            ]
         )
 
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from read_d2.pages.boxes import Blocks
-from read_d2.pages.layout import class_key
+from read_d2.pages.layout import Layout, class_key
 
 # Classes that stand outside the flow of the columns, by their names in lower-case letters.
 _RANKS = {"pageheader": -1, "header": -1, "footnote": 1, "pagefooter": 2, "footer": 2}
@@ -19,15 +18,22 @@ def class_ranks(classes: Sequence[str]) -> NDArray[np.int64]:
     return np.array([_RANKS.get(class_key(name), 0) for name in classes])
 
 
-def reading_order(blocks: Blocks, ranks: NDArray[np.int64]) -> list[int]:
+def reading_order(blocks: Layout, ranks: NDArray[np.int64]) -> list[int]:
     """The blocks' indices in the order of a left-to-right script."""
     # Neighbours' boxes often overlap by a pixel or two.
     inset = (blocks.boxes[:, 2:] - blocks.boxes[:, :2]) * (0.02, 0.1)
     inset = np.minimum(inset, blocks.boxes.max(initial=0) / 250)
-    boxes = (blocks.boxes + np.hstack([inset, -inset])).tolist()
-    ranks = ranks[blocks.labels]
-    order = []
-    pending = [np.flatnonzero(ranks == rank).tolist() for rank in sorted(set(ranks), reverse=True)]
+    cores, ranks = blocks.boxes + np.hstack([inset, -inset]), ranks[blocks.labels]
+    groups = (np.flatnonzero(ranks == rank) for rank in np.unique(ranks))
+    return [index for group in groups for index in group[xy_cut(cores[group])].tolist()]
+
+
+def xy_cut(cores: NDArray) -> list[int]:
+    """The order of (n, 4) boxes by recursive cuts: each column is finished before the next begins.
+
+    Boxes that reach into their neighbours close the gaps between them, so shrink them first.
+    """
+    boxes, order, pending = cores.tolist(), [], [list(range(len(cores)))]
     while pending:
         group = pending.pop()
         parts = _sections(group, boxes)

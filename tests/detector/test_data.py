@@ -20,9 +20,9 @@ from graphkd_d2.evaluation.scoring import score_detector
 from graphkd_d2.evaluation.threshold import F1Evaluator
 from read_d2.formats.coco import read_coco
 from read_d2.formats.page import write_page
-from read_d2.pages.boxes import Blocks
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import read_page
+from read_d2.pages.layout import Layout
 from read_d2.pages.records import record_layout
 
 
@@ -298,6 +298,6 @@ def test_labels_for_a_page_on_its_side_are_refused_before_training(pages, tmp_pa
 def test_a_set_that_has_never_been_loaded_is_scored_with_its_own_ids(pages, records):
     register_coco_instances("never_loaded", {}, str(pages), str(pages.parent / "images"))
     truths = map(record_layout, records)
-    perfect = (Blocks(page.boxes, np.ones(len(page)), page.labels) for page in truths)
+    perfect = (Layout(page.boxes, page.labels, scores=np.ones(len(page))) for page in truths)
     scores = score_detector(lambda page: next(perfect), "never_loaded")
     assert scores["bbox"]["AP"] == scores["f1"]["given"] == pytest.approx(100)

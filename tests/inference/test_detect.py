@@ -19,13 +19,13 @@ import graphkd_d2
 from graphkd_d2.cli import main
 from graphkd_d2.inference import outputs
 from graphkd_d2.inference.detector import Detector
-from graphkd_d2.inference.sizes import resized
 from read_d2.formats.coco import read_coco
 from read_d2.formats.finder import ImageFinder
 from read_d2.formats.page import NAMESPACE, write_page
 from read_d2.pages import images
 from read_d2.pages.boxes import overlaps
 from read_d2.pages.errors import InputError
+from read_d2.pages.images import resized
 from read_d2.pages.layout import Layout
 from read_d2.render.renderer import Renderer
 from read_d2.render.settings import RenderSettings

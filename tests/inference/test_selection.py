@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torchvision.ops import batched_nms
 
-from graphkd_d2.inference.tidy import select, tidy
-from read_d2.pages.boxes import Blocks
+from graphkd_d2.inference.selection import select, tidy
+from read_d2.pages.layout import Layout
 from read_d2.pages.order import class_ranks, reading_order
 
 seeded = settings(max_examples=25, derandomize=True, deadline=None)
@@ -34,7 +34,7 @@ def test_selection_is_torchvisions_nms(count, seed):
 def test_duplicates_and_swallowed_blocks_fall_below_the_threshold():
     boxes = [[0, 0, 100, 100], [2, 0, 100, 104], [10, 10, 30, 20], [0, 98, 100, 150], [5, 5, 9, 9]]
     scores, labels = np.array([0.9, 0.8, 0.7, 0.6, 0.2]), np.array([0, 1, 2, 0, 1])
-    blocks = Blocks(np.array(boxes, float), scores, labels)
+    blocks = Layout(np.array(boxes, float), labels, scores=scores)
     assert tidy(blocks, 0.5, []).scores.tolist() == pytest.approx([0.9, 0.28, 0.245, 0.6, 0.2])
     assert tidy(blocks, 0.5, [(0, 2)]).scores.tolist() == pytest.approx([0.9, 0.28, 0.7, 0.6, 0.2])
     assert 0.099 < tidy(blocks, 0.1, []).scores[1] < 0.1
@@ -70,7 +70,7 @@ A_LETTER = [(400, 50, 550, 90, 0), (50, 120, 200, 140, 0), (50, 160, 550, 400, 0
 @pytest.mark.parametrize("page", [TWO_COLUMNS_ENDING_LEVEL, THREE_COLUMNS_AND_A_FIGURE, A_LETTER])
 def test_reading_order(page):
     shuffled = np.random.default_rng(0).permutation(np.array(page))
-    blocks = Blocks(shuffled[:, :4].astype(float), np.ones(len(page)), shuffled[:, 4])
+    blocks = Layout(shuffled[:, :4].astype(float), shuffled[:, 4])
     assert np.array_equal(shuffled[reading_order(blocks, RANKS)], page)
 
 
@@ -78,5 +78,5 @@ def test_reading_order(page):
 @given(st.integers(0, 40), st.integers(0, 99))
 def test_ordering_loses_no_block(count, seed):
     boxes = random_boxes(count, seed) + np.tile(random_boxes(count, seed + 1)[:, :2] * 9, 2)
-    blocks = Blocks(boxes, np.ones(count), np.arange(count) % 3)
+    blocks = Layout(boxes, np.arange(count) % 3)
     assert sorted(reading_order(blocks, RANKS)) == list(range(count))

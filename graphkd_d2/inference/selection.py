@@ -1,11 +1,13 @@
 """From the network's scored boxes to one block for each part of the page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from read_d2.pages.boxes import Blocks, areas, intersections, overlaps, survivors
+from read_d2.pages.boxes import areas, intersections, overlaps, survivors
+from read_d2.pages.layout import Layout
 
 INSIDE = 0.8
 """A block with this share of its area in another lies inside it."""
@@ -15,15 +17,15 @@ _DUPLICATE = 0.6
 _MAX_CANDIDATES = 3000
 
 
-def select(boxes: NDArray, scores: NDArray, threshold: float, nms: float, limit: int) -> Blocks:
+def select(boxes: NDArray, scores: NDArray, threshold: float, nms: float, limit: int) -> Layout:
     """Detectron2's last step: a threshold, NMS in each class, and a limit. Best first.
 
     Args:
         boxes, scores: (R, 1 or K, 4) and (R, K).
     """
     regions, labels = np.nonzero(scores > threshold)
-    found = Blocks(boxes[regions, labels % boxes.shape[1]], scores[regions, labels], labels)
-    found = found.take(np.argsort(-found.scores, kind="stable")[:_MAX_CANDIDATES])
+    found = Layout(boxes[regions, labels % boxes.shape[1]], labels, scores=scores[regions, labels])
+    found = found.take(np.argsort(-scores[regions, labels], kind="stable")[:_MAX_CANDIDATES])
     keep = (found.boxes[:, 2:] > found.boxes[:, :2]).all(axis=1)
     for label in np.flatnonzero(np.bincount(found.labels) > 1):
         same = np.flatnonzero(found.labels == label)
@@ -31,7 +33,7 @@ def select(boxes: NDArray, scores: NDArray, threshold: float, nms: float, limit:
     return found.take(np.flatnonzero(keep)[:limit])
 
 
-def tidy(blocks: Blocks, confident: float, nested: Sequence[tuple[int, int]]) -> Blocks:
+def tidy(blocks: Layout, confident: float, nested: Sequence[tuple[int, int]]) -> Layout:
     """Of confident blocks, given best first, keep none that repeats, holds or is in a better one.
 
     A loser is not dropped, but has its score scaled to below ``confident``: under that threshold
@@ -50,4 +52,4 @@ def tidy(blocks: Blocks, confident: float, nested: Sequence[tuple[int, int]]) ->
     # No lower than need be: a model with a low threshold is often right at its second guess.
     demoted = np.minimum(scores * CONFIDENT, confident * 0.9999)
     ranked[: len(scores)] = np.where(survivors(conflicts | conflicts.T), scores, demoted)
-    return blocks._replace(scores=ranked)
+    return replace(blocks, scores=ranked)
