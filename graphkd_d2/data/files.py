@@ -90,9 +90,8 @@ def _checked(source: Source, problems: Problems) -> _Checked:
     split = read_split(source.path, finder, problems)
     split = source.select(split) if source.select else split
     pages = check_pages(split, finder, problems, strict=not source.published)
-    own = {label: label for label in range(len(split.classes))}
     layouts = collect([] if problems else pages, NO_CHANGES, split.classes).pages
-    records = pickle.dumps([page_record(page, page.file_name, own) for page in layouts])
+    records = pickle.dumps([page_record(page) for page in layouts])
     checked = _Checked(stamp, split.classes, used_classes(split.pages, NO_CHANGES), records)
     if not problems:
         _CACHE[key] = checked

@@ -1,6 +1,7 @@
 """``GRAPHKD.SYNTHETIC``: a stored set of painted pages, or fresh ones mixed into training."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from os.path import expandvars
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -71,7 +72,7 @@ class MixingMapper:
                 "one with `graphkd layouts train`, and name it in GRAPHKD.SYNTHETIC.MODEL"
             )
         self.mapper, self.pages, self.ratio = mapper, pages, ratio
-        self.labels = dict(enumerate(map(classes.index, pages.classes)))
+        self.labels = np.array([classes.index(name) for name in pages.classes])
         self._stream: Iterator[tuple[Image.Image, Layout]] | None = None
 
     @classmethod
@@ -89,7 +90,8 @@ class MixingMapper:
         image, layout = next(self._stream)
         pixels = torch.from_numpy(np.array(image)).permute(2, 0, 1)
         pixels = pixels if self.mapper.image_format == "RGB" else pixels.flip(0)
-        painted = page_record(layout, "a painted page", self.labels)
+        labels = self.labels[layout.labels]
+        painted = page_record(replace(layout, labels=labels, file_name="a painted page"))
         return self.mapper.augment(pixels, (image.height, image.width), painted)
 
 

@@ -23,6 +23,7 @@ class Layout:
         document: The book or file that the page comes from; empty if that is not known.
         scores: (n,) a detector's confidence in each box; None for annotations.
         texts: The text in each box; None if it is not known.
+        source: The annotation file that the page was read from, if any.
     """
 
     boxes: NDArray[np.float64]
@@ -36,6 +37,7 @@ class Layout:
     document: str = ""
     scores: NDArray[np.floating] | None = None
     texts: tuple[str, ...] | None = None
+    source: str = ""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -63,6 +65,10 @@ class Layout:
             texts=None if texts is None else tuple(texts[row] for row in rows),
         )
 
+    def without_crowds(self) -> "Layout":
+        """The page with only the boxes that are learnt and scored."""
+        return self if self.crowd is None else replace(self.take(~self.crowd), crowd=None)
+
     def to_layoutparser(self, classes: Sequence[str]) -> Any:
         """A detector's result as a ``layoutparser.Layout``, with ``classes`` naming the labels."""
         from layoutparser import elements  # not at the top, since it loads OpenCV and pandas
@@ -84,15 +90,48 @@ class Collection:
     pages: list[Layout]
     classes: tuple[str, ...]
 
+    def relabelled(self, names: Sequence[str | None], classes: Sequence[str]) -> "Collection":
+        """The same pages, numbered by ``classes``.
+
+        Args:
+            names: The new name of each present class. Those not in ``classes`` lose their boxes.
+        """
+        numbers = [classes.index(name) if name in classes else -1 for name in names]
+        if numbers == list(range(len(numbers))):
+            return Collection(self.pages, tuple(classes))
+        table = np.array(numbers, np.int64)
+        pages = [replace(page, labels=table[page.labels]) for page in self.pages]
+        if -1 in numbers:
+            pages = [page.take(page.labels >= 0) for page in pages]
+        return Collection(pages, tuple(classes))
+
     def with_classes_first(self, classes: Sequence[str]) -> "Collection":
-        """Relabel the pages by name: ``classes`` come first, then the names that it lacks."""
-        merged = (*classes, *(name for name in self.classes if name not in classes))
-        if merged[: len(self.classes)] == tuple(self.classes):
-            return Collection(self.pages, merged)
-        labels = np.array([merged.index(name) for name in self.classes], np.int64)
-        return Collection([replace(p, labels=labels[p.labels]) for p in self.pages], merged)
+        """Number the pages by ``classes``, then by the names that :func:`find_class` misses."""
+        found = ((name, find_class(name, classes)) for name in self.classes)
+        names = [name if index is None else classes[index] for name, index in found]
+        return self.relabelled(names, [*classes, *(name for name in names if name not in classes)])
+
+    def counts(self) -> NDArray[np.int64]:
+        """(classes,) the number of boxes of each class."""
+        labels = np.concatenate([np.empty(0, np.int64), *(page.labels for page in self.pages)])
+        return np.bincount(labels, minlength=len(self.classes))
+
+
+def merge(parts: Sequence[Collection], classes: Sequence[str] = ()) -> Collection:
+    """The pages of all the parts, numbered by ``classes`` and then by the parts' other names."""
+    classes = tuple(dict.fromkeys([*classes, *(name for part in parts for name in part.classes)]))
+    pages = [page for part in parts for page in part.relabelled(part.classes, classes).pages]
+    return Collection(pages, classes)
 
 
 def class_key(name: str) -> str:
     """A class name without case or punctuation, by which its meaning is looked up."""
-    return re.sub(r"[\W_]", "", name.lower())
+    return re.sub(r"[\W_]", "", name.casefold()) or name
+
+
+def find_class(name: str, classes: Sequence[str]) -> int | None:
+    """The index of that very name, or else of the only one that differs in case or punctuation."""
+    if name in classes:
+        return classes.index(name)
+    alike = [index for index, other in enumerate(classes) if class_key(other) == class_key(name)]
+    return alike[0] if len(alike) == 1 else None
