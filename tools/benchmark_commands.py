@@ -24,11 +24,11 @@ from reporting import ROOT, write_result
 
 import graphkd_d2
 import read_d2
-from graphkd_d2.inference.sources import list_files
 from read_d2 import generator, metrics
 from read_d2.formats import read_annotations, read_checked
 from read_d2.formats.coco import write_coco
 from read_d2.formats.page import write_page
+from read_d2.pages.documents import list_files
 from read_d2.pages.layout import Collection
 
 TINY, PAGES, LAYOUTS = "doclaynet_tiny_v1", 20, 500

@@ -1,6 +1,8 @@
 """``graphkd detect``."""
 
 import argparse
+import os
+from datetime import timedelta
 from pathlib import Path
 
 import graphkd_d2
@@ -29,12 +31,26 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def _run(args: argparse.Namespace) -> None:
-    from graphkd_d2.inference.job import Job
+    from graphkd_d2.inference.job import DetectionJob
+    from graphkd_d2.inference.outputs import Outputs
+    from read_d2.pages.documents import pages_of
 
-    job = Job(args.inputs, args.out, args.draw, args.overwrite)
+    rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    outputs = Outputs(args.inputs, args.out, args.draw, f".rank{rank}" if ranks > 1 else "")
+    job = DetectionJob(list(pages_of(outputs.inputs))[rank::ranks], outputs, args.overwrite)
     detector = graphkd_d2.load(
         args.model, args.backend, args.score_threshold, threads=args.threads, tidy=not args.no_tidy
     )
-    job.run(detector, graphkd_d2.find_model(args.model).identity)
+    job.run(detector, graphkd_d2.find_model(args.model).identity, _wait_for_other_ranks)
     if job.failures:
-        raise InputError(f"{job.failures} of {len(job.sources)} pages or files failed")
+        raise InputError(f"{job.failures} of {len(job.pages)} pages or files failed")
+
+
+def _wait_for_other_ranks() -> None:
+    """torchrun kills every rank as soon as one exits with a failure."""
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        from torch import distributed
+
+        distributed.init_process_group("gloo", timeout=timedelta(days=7))
+        distributed.barrier()
+        distributed.destroy_process_group()

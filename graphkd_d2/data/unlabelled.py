@@ -18,8 +18,8 @@ from tqdm import tqdm
 
 from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.inference.journal import Journal
-from graphkd_d2.inference.sources import Source, list_files, sources_of
 from read_d2.formats.coco import write_coco
+from read_d2.pages.documents import StoredPage, list_files, pages_of
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import atomic_write
 from read_d2.pages.images import with_square_pixels
@@ -36,7 +36,7 @@ class NothingFound(InputError):
 
 def unlabelled_sources(
     inputs: Iterable[str | Path], known: Iterable[str | Path], out: Path
-) -> list[Source]:
+) -> list[StoredPage]:
     """The pages of some files and folders, in a fixed random order.
 
     Args:
@@ -45,8 +45,8 @@ def unlabelled_sources(
     """
     inputs = [Path(path).expanduser() for path in inputs]
     taken = {Path(path).resolve() for path in known}
-    files = (file.resolve() for file in list_files(inputs, skip=[out]))
-    sources = list(sources_of(file for file in files if file not in taken))
+    files = (file.resolve() for file in list_files(inputs, lambda p: p.resolve() == out.resolve()))
+    sources = list(pages_of(file for file in files if file not in taken))
     if not sources:
         raise InputError(f"{', '.join(map(str, inputs))}: every page there has labels already")
     # In runs of pages, since opening a PDF can take longer than rendering a page of it.
@@ -57,7 +57,7 @@ def unlabelled_sources(
 
 def label_pages(
     labeller: Labeller,
-    sources: Sequence[Source],
+    sources: Sequence[StoredPage],
     folder: Path,
     seconds: float = math.inf,
     on_page: Callable[[], object] = lambda: None,
@@ -97,7 +97,7 @@ def label_pages(
     return folder / ANNOTATIONS
 
 
-def _label(labeller: Labeller, source: Source, copy: Path) -> dict[str, Any]:
+def _label(labeller: Labeller, source: StoredPage, copy: Path) -> dict[str, Any]:
     page, file = source.load().image, source.file
     if source.number or max(page.size) > _LONG_SIDE:
         page, file = with_square_pixels(page).copy(), copy

@@ -14,8 +14,8 @@ from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_
 from graphkd_d2.data.mapper import EvaluationMapper
 from graphkd_d2.evaluation.scoring import score_detector
 from graphkd_d2.export.onnx_stem import widen_stem
+from graphkd_d2.inference.backends import OnnxBackend
 from graphkd_d2.inference.detector import Detector
-from graphkd_d2.inference.onnx_backend import OnnxBackend
 from graphkd_d2.zoo.folder import Settings
 
 MAX_LOSS = 0.5

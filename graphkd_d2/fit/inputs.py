@@ -19,9 +19,9 @@ from graphkd_d2.data.unlabelled import unlabelled_sources
 from graphkd_d2.fit.request import Request
 from graphkd_d2.fit.split import MAX_PAGES, sample_pages, split_pages
 from graphkd_d2.inference.backends import default_threads
-from graphkd_d2.inference.sources import Source
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
+from read_d2.pages.documents import StoredPage
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import atomic_write
 from read_d2.pages.images import read_page, upright_size, with_square_pixels
@@ -38,7 +38,7 @@ class Inputs:
 
     train: Collection
     val: Collection
-    unlabelled: list[Source]
+    unlabelled: list[StoredPage]
     split: str
     asked: dict[str, Any]
 

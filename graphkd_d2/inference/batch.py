@@ -6,14 +6,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from graphkd_d2.inference.sources import Source
+from read_d2.pages.documents import StoredPage
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Layout
+
+if TYPE_CHECKING:
+    from graphkd_d2.inference.detector import Detector
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,44 +31,39 @@ class PageResult:
 
     file: Path
     page: int | None
+    classes: tuple[str, ...]
     image: Image.Image | None = None
     blocks: Layout | None = None
     pdf_boxes: NDArray[np.float64] | None = None
     error: str | None = None
 
 
-def detect_sources(
-    find: Callable[[Image.Image, int], Layout],
-    sources: Iterable[Source],
-    threads: int,
+def detect_pages(
+    detector: "Detector",
+    pages: Iterable[StoredPage],
     finish: Callable[[PageResult], None] = lambda result: None,
 ) -> Iterator[PageResult]:
-    """Results in order, with only a few pages in memory.
+    """Results in order, with only a few pages in memory. ``finish`` gets each in its thread."""
+    pages, threads = iter(pages), detector.threads
+    first = list(islice(pages, 2))
 
-    Args:
-        find: Detects on a page with so many threads.
-        finish: Called on each good result, in its worker thread.
-    """
-    sources = iter(sources)
-    first = list(islice(sources, 2))
-
-    def work(source: Source) -> PageResult:
+    def work(page: StoredPage) -> PageResult:
         try:
-            image, to_points = source.load()
+            image, to_points = page.load()
         except InputError as error:
-            return PageResult(source.file, source.number, error=str(error))
-        blocks, points = find(image, 1 if first[1:] else threads), None
+            return PageResult(page.file, page.number, detector.classes, error=str(error))
+        blocks, points = detector.find(image, 1 if first[1:] else threads), None
         if to_points is not None:
             corners = blocks.boxes.reshape(-1, 2, 2) @ to_points[:2] + to_points[2]
             points = np.sort(corners, axis=1).reshape(-1, 4)
-        result = PageResult(source.file, source.number, image, blocks, points)
+        result = PageResult(page.file, page.number, detector.classes, image, blocks, points)
         finish(result)
         return result
 
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[PageResult]] = deque()
-        for source in chain(first, sources):
-            running.append(pool.submit(work, source))
+        for page in chain(first, pages):
+            running.append(pool.submit(work, page))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         yield from (future.result() for future in running)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from graphkd_d2.inference.batch import PageResult, detect_sources
+from graphkd_d2.inference.batch import PageResult, detect_pages
 from graphkd_d2.inference.selection import CONFIDENT, select, tidy
-from graphkd_d2.inference.sources import list_files, single_page, sources_of
 from graphkd_d2.zoo.folder import Settings, checked_threshold
+from read_d2.pages.documents import list_files, pages_of, single_page
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import input_size, resized, visible, with_square_pixels
 from read_d2.pages.layout import Layout
@@ -58,7 +58,7 @@ class Detector:
         A page or file that cannot be read comes with its ``error`` set, and the others go on.
         """
         files = list_files([inputs] if isinstance(inputs, str | Path) else inputs)
-        return detect_sources(self.find, sources_of(files), self.threads)
+        return detect_pages(self, pages_of(files))
 
     def find(self, image: Page, threads: int | None = None) -> Layout:
         """As :meth:`detect`, but as arrays, and without LayoutParser."""

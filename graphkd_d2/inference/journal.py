@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from graphkd_d2.inference.outputs import Record
+Record = dict[str, Any]
 
 
 class Journal:

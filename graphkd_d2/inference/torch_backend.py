@@ -14,6 +14,10 @@ from graphkd_d2.modeling.weights import load_whole, read_checkpoint
 from graphkd_d2.zoo.folder import WEIGHTS, ModelFolder
 
 
+def has_gpu() -> bool:
+    return torch.cuda.is_available()
+
+
 class TorchBackend:
     """Runs on CUDA where there is a GPU."""
 

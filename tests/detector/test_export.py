@@ -24,7 +24,7 @@ from graphkd_d2.engine.checkpoint import Checkpointer
 from graphkd_d2.export import quantise
 from graphkd_d2.export.folder import export_run
 from graphkd_d2.export.onnx_stem import widen_stem
-from graphkd_d2.inference import onnx_backend
+from graphkd_d2.inference import backends
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import read_page
 
@@ -167,7 +167,7 @@ def test_int8_is_kept_only_within_the_allowed_loss(
     assert notes[-1].endswith(f"kept {kept}")
     assert (b"QuantizeLinear" in (tmp_path / "model/model.onnx").read_bytes()) == (kept == "int8")
     for vnni in (True, False):
-        monkeypatch.setattr(onnx_backend, "_has_vnni", lambda vnni=vnni: vnni)
+        monkeypatch.setattr(backends, "_has_vnni", lambda vnni=vnni: vnni)
         assert len(graphkd_d2.load(tmp_path / "model", "onnx").detect(page)) > 0
 
 

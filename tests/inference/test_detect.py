@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -17,8 +18,8 @@ from PIL import Image
 
 import graphkd_d2
 from graphkd_d2.cli import main
-from graphkd_d2.inference import outputs
 from graphkd_d2.inference.detector import Detector
+from graphkd_d2.inference.outputs import Outputs
 from read_d2.formats.coco import read_coco
 from read_d2.formats.finder import ImageFinder
 from read_d2.formats.page import NAMESPACE, write_page
@@ -61,8 +62,17 @@ def same(found, expected):
 
 
 @pytest.mark.parametrize("backend", ["onnx", "torch"])
-def test_finds_the_blocks_in_reading_order(page, backend):
-    layout = graphkd_d2.load(TINY, backend).detect(page)
+def test_a_folder_of_the_first_release_opens_whole_and_finds_the_blocks(page, backend, tmp_path):
+    folder = shutil.copytree(graphkd_d2.find_model(TINY).path, tmp_path / "model")
+    # The manifest, and so the weights whose checksums it holds, are as that release wrote them.
+    assert graphkd_d2.find_model(folder).identity == "80462f3070a2"
+    model, manifest = (
+        graphkd_d2.load(folder, backend),
+        json.loads((folder / "model.json").read_text()),
+    )
+    for key in ("classes", "size", "score_threshold", "nms", "max_blocks", "nested"):
+        assert json.dumps(getattr(model.settings, key)) == json.dumps(manifest[key])
+    layout = model.detect(page)
     assert isinstance(layout, layoutparser.Layout)
     assert [block.type for block in layout] == TYPES
     found = np.array([block.coordinates for block in layout]) / 2
@@ -322,7 +332,7 @@ def test_resizing_in_halves_leaves_no_seam():
 
 
 def test_corrected_xml_outlives_the_rerun_of_an_interrupted_job(folder, tmp_path, monkeypatch):
-    out, write = tmp_path / "xml", outputs.write_page_file
+    out, write = tmp_path / "xml", Outputs.write_xml
 
     def once(*arguments):
         if list(out.glob("*.xml")):
@@ -330,7 +340,7 @@ def test_corrected_xml_outlives_the_rerun_of_an_interrupted_job(folder, tmp_path
         write(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(outputs, "write_page_file", once)
+        patch.setattr(Outputs, "write_xml", once)
         assert detect(folder, "--out", out) == 130
     (first,) = out.glob("*.xml")
     first.write_text("corrected")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, TiffImagePlugin
 
-from graphkd_d2.inference.sources import list_files, single_page, sources_of
+from read_d2.pages.documents import list_files, pages_of, single_page
 from read_d2.pages.errors import InputError
 
 
@@ -41,7 +41,7 @@ def test_a_thumbnail_is_not_a_page(tmp_path, order):
 @pytest.mark.parametrize("mode", ["L", "RGB"])
 def test_a_tiffs_pages_come_upright_in_any_order(tmp_path, mode):
     frames = [(grey(n).convert(mode), {274: 6} if n == 1 else {}) for n in range(3)]
-    sources = list(sources_of([save_tiff(tmp_path / "a.tif", *frames)]))
+    sources = list(pages_of([save_tiff(tmp_path / "a.tif", *frames)]))
     pages = [(n, sources[n].load().image) for n in (2, 1, 1, 0, 1, 2)]
     for number, page in pages:
         assert page.size == ((30, 40) if number == 1 else (40, 30))
@@ -52,7 +52,7 @@ def test_a_tiffs_pages_come_upright_in_any_order(tmp_path, mode):
 def test_a_cut_off_tiff_keeps_its_whole_pages(tmp_path):
     file = save_tiff(tmp_path / "a.tif", *((grey(n), {}) for n in range(3)))
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-    first, *others = sources_of([file])
+    first, *others = pages_of([file])
     for source in others:
         with pytest.raises(InputError, match=rf"a\.tif, page {source.number}: "):
             source.load()
@@ -67,14 +67,14 @@ def test_a_cut_directory_does_not_give_the_page_before(tmp_path):
         image.seek(1)
         end = image.tag_v2.offset + 2 + 12 * (len(image.tag_v2) - 1)
     file.write_bytes(file.read_bytes()[:end])
-    first, second = sources_of([file])
+    first, second = pages_of([file])
     assert first.load().image.getpixel((0, 0)) == (50, 50, 50)
     with pytest.raises(InputError, match="page 2: the file is cut off"):
         second.load()
 
 
 def test_frames_that_are_all_reduced_are_pages(tmp_path):
-    assert len(list(sources_of([save_tiff(tmp_path / "a.tif", *[(grey(9), {254: 3})] * 3)]))) == 3
+    assert len(list(pages_of([save_tiff(tmp_path / "a.tif", *[(grey(9), {254: 3})] * 3)]))) == 3
 
 
 def test_twelve_bits_reach_white(tmp_path):
