@@ -17,10 +17,10 @@ setup(
         "read_d2": ["zoo/*/*"],
     },
     install_requires=[
-        "layoutparser>=0.3.4",
+        "layoutparser>=0.3.4,<0.4",  # we add to its catalog of models
         "lxml",
         "numpy",
-        "onnxruntime>=1.19",
+        "onnxruntime>=1.19,<2",
         "pillow>=10.1",
         "pypdfium2>=5",
         "pyyaml",
@@ -41,8 +41,9 @@ setup(
             "onnx",
             "pycocotools",
             "scikit-learn",
-            "timm>=1.0.22",
-            "torch>=2.10",  # older ones can be made to run code by a weights file
+            "timm>=1.0.22,<1.1",  # we fold the norms of its blocks
+            # Older ones can be made to run code by a weights file. We use the tracing exporter.
+            "torch>=2.10,<2.15",
             "torchvision",
         ],
     },

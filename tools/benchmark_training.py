@@ -5,7 +5,6 @@ Run it on an idle machine. Loading pages and the optimiser's step are timed with
 """
 
 import argparse
-import copy
 import logging
 import tempfile
 import time
@@ -41,14 +40,14 @@ def graph_seconds(trainer: Trainer, steps: int) -> float:
         total = 0.0
         for _ in range(steps):
             trainer.run_step()
-            features, sizes, stage, labels, lesson = calls.pop()
-            features = {name: x.detach().requires_grad_() for name, x in features.items()}
-            stage = copy.copy(stage)
-            stage.pooled = stage.pooled.detach().requires_grad_()
-            stage.logits = stage.logits.detach().requires_grad_()
+            student, teacher = calls.pop()
+            features = {name: x.detach().requires_grad_() for name, x in student.features.items()}
+            student = student._replace(
+                features=features, logits=student.logits.detach().requires_grad_()
+            )
             start = time.perf_counter()
-            with torch.autocast(model.device.type, torch.bfloat16, stage.pooled.itemsize == 2):
-                losses = model.distiller.forward(features, sizes, stage, labels, lesson)
+            with torch.autocast(model.device.type, torch.bfloat16, features["p2"].itemsize == 2):
+                losses = model.distiller.forward(student, teacher)
             torch.stack(list(losses.values())).sum().backward()
             total += time.perf_counter() - start
     return total / steps

@@ -4,7 +4,6 @@ import hashlib
 import json
 
 import numpy as np
-import torch
 from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog
 from PIL import Image
@@ -29,12 +28,9 @@ class Labeller:
         if not has_teacher(cfg):
             raise InputError("GRAPHKD.UNLABELLED.PAGES needs a teacher under GRAPHKD.TEACHER")
         self.teacher = teacher = Teacher.from_config(cfg)
-        # Classes and a threshold that came with the weights are known once those are read.
-        teacher.read()
         self.classes = list(cfg.GRAPHKD.CLASS_NAMES) or teacher.own_classes()
         self.threshold = cfg.GRAPHKD.UNLABELLED.SCORE_THRESHOLD or teacher.score_threshold
-        teacher.cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = self.threshold
-        teacher.load(torch.device(cfg.MODEL.DEVICE), self.classes)
+        teacher.labels_in(self.classes)  # raises now if the classes do not match
         self.mapper, count = EvaluationMapper(teacher.cfg), len(self.classes)
         tests = (record for name in cfg.DATASETS.TEST for record in DatasetCatalog.get(name))
         self.test_pages = Lookalikes(record["file_name"] for record in tests)
@@ -56,7 +52,9 @@ class Labeller:
     def __call__(self, page: Image.Image) -> Layout:
         if is_blank(np.asarray(page)) or page in self.test_pages:
             return Layout(np.empty((0, 4)), np.empty(0, np.int64), *page.size)
-        boxes, scores, labels = self.teacher.detect(self.mapper.model_input(page))
+        boxes, scores, labels = self.teacher.detect(
+            self.mapper.model_input(page), self.classes, self.threshold
+        )
         found = Layout(boxes, labels, *page.size, scores=scores)
         found = found.take(np.argsort(-scores, kind="stable"))
         found = tidy(found.take(found.labels < len(self.classes)), 0, self.nested)

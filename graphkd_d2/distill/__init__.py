@@ -1,1 +1,1 @@
-"""GraphKD as plain functions on tensors."""
+"""GraphKD: the graph and its losses, the frozen teacher, and the R-CNN that learns from it."""

@@ -59,7 +59,12 @@ class GraphCriterion:
     def __call__(
         self, students: list[Regions], teachers: list[Regions], labels: list[Tensor]
     ) -> tuple[dict[str, Tensor], dict[str, float]]:
-        """The losses and the node counts, both averaged over the pages."""
+        """The losses and the node counts, both averaged over the pages.
+
+        Args:
+            students, teachers: Each page's regions, as the two networks see them.
+            labels: Each page's (n,) ground-truth classes, in which K is the background.
+        """
         terms: dict[str, list[Tensor]] = defaultdict(list)
         splits, vertices = [], 0
         for student, teacher, page_labels in zip(students, teachers, labels, strict=True):
@@ -73,8 +78,10 @@ class GraphCriterion:
             if self.edge_weight:
                 groups = self._vertices(teacher, page_labels, is_text)
                 vertices += len(groups)
-                ours, theirs = (graph.cosine_edges(side, groups) for side in nodes)
-                terms["edge"].append(losses.edge_loss(ours, theirs, self.edge_distance))
+                student_edges, teacher_edges = (graph.cosine_edges(x, groups) for x in nodes)
+                terms["edge"].append(
+                    losses.edge_loss(student_edges, teacher_edges, self.edge_distance)
+                )
             if self.logit_weight:
                 logit = losses.logit_loss(student.logits, teacher.logits, self.temperature)
                 terms["logit"].append(logit)

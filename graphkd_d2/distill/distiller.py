@@ -1,20 +1,22 @@
 """Lines up the student's and the teacher's tensors, and hands them to the losses."""
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.data import MetadataCatalog
 from detectron2.layers import ShapeSpec
+from detectron2.modeling.roi_heads import Res5ROIHeads, ROIHeads
+from detectron2.structures import Instances
 from detectron2.utils.events import get_event_storage
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graphkd_d2.distill.criterion import GraphCriterion, Regions
-from graphkd_d2.distill.first_stage import FirstStage
 from graphkd_d2.distill.losses import feature_loss
-from graphkd_d2.distill.teacher import Lesson, Teacher
+from graphkd_d2.distill.teacher import Outputs, Teacher
 from read_d2.pages.errors import InputError
 
 
@@ -28,19 +30,25 @@ class Distiller(nn.Module):
         teacher: Teacher,
         criterion: GraphCriterion,
         classes: list[str],
+        heads: ROIHeads,
         pooled_channels: int,
         levels: dict[str, ShapeSpec],
         feature_weight: float,
     ) -> None:
         """
         Args:
+            classes: The data's class names.
+            heads: The student's, whose pooler gives its nodes.
             pooled_channels: The width of the student's pooled features.
             levels: The student's levels that the pyramid loss compares.
         """
         super().__init__()
         self.teacher, self.criterion, self.classes = teacher, criterion, classes
-        self.feature_weight = feature_weight
-        teacher_levels, teacher_channels = teacher.shapes
+        if teacher.model and criterion.needs_teacher_classes:
+            teacher.labels_in(classes)  # so that a wrong label map is refused before training
+        self.feature_weight, self.pool = feature_weight, partial(_pool, heads)
+        teacher_levels = teacher.levels
+        teacher_channels = teacher_levels[teacher.cfg.MODEL.ROI_HEADS.IN_FEATURES[0]].channels
         self.node_adapter = (
             _adapter(pooled_channels, teacher_channels) if criterion.compares_features else None
         )
@@ -55,7 +63,7 @@ class Distiller(nn.Module):
 
     @classmethod
     def from_config(
-        cls, cfg: CfgNode, student_levels: dict[str, ShapeSpec], pooled_level: str
+        cls, cfg: CfgNode, student_levels: dict[str, ShapeSpec], heads: ROIHeads
     ) -> dict[str, Any]:
         graph, loss = cfg.GRAPHKD.GRAPH, cfg.GRAPHKD.LOSS
         metadata = (
@@ -88,60 +96,44 @@ class Distiller(nn.Module):
             "teacher": Teacher.from_config(cfg),
             "criterion": criterion,
             "classes": classes,
-            "pooled_channels": student_levels[pooled_level].channels,
+            "heads": heads,
+            "pooled_channels": student_levels[heads.in_features[0]].channels,
             "levels": {name: student_levels[name] for name in cfg.MODEL.RPN.IN_FEATURES},
             "feature_weight": loss.FEATURE_WEIGHT,
         }
 
-    def loaded_teacher(self, device: torch.device) -> Teacher:
-        """The teacher, which the first call loads and checks."""
-        if self.teacher.model is None:
-            self.teacher.load(
-                device, self.classes if self.criterion.needs_teacher_classes else None
-            )
-        return self.teacher
+    def ask_teacher(self, batch: list[dict], image_format: str, pages: list[Instances]) -> Outputs:
+        """The teacher's outputs for the student's batch and each page's sampled proposals."""
+        classes = self.classes if self.criterion.needs_teacher_classes else None
+        return self.teacher.teach(batch, image_format, [p.proposal_boxes for p in pages], classes)
 
-    def forward(
-        self,
-        features: dict[str, Tensor],
-        image_sizes: list[tuple[int, int]],
-        stage: FirstStage,
-        labels: list[Tensor],
-        lesson: Lesson,
-    ) -> dict[str, Tensor]:
-        """The distillation losses, from the student's tensors and the teacher's lesson."""
-        ours, theirs = stage.pooled, lesson.pooled
-        if ours.shape[2:] != theirs.shape[2:]:
-            size = min(ours.shape[2], theirs.shape[2])
-            ours, theirs = (F.adaptive_avg_pool2d(x, size) for x in (ours, theirs))
-        ours, theirs = (x.permute(0, 2, 3, 1).flatten(1, 2) for x in (ours, theirs))
+    def forward(self, student: Outputs, teacher: Outputs) -> dict[str, Tensor]:
+        """The named, weighted distillation losses. The student's proposals carry ``gt_classes``."""
+        pooled = self.pool(student), _pool(self.teacher.load().roi_heads, teacher)
+        size = min(x.shape[2] for x in pooled)
+        resized = (x if x.shape[2] == size else F.adaptive_avg_pool2d(x, size) for x in pooled)
+        student_nodes, teacher_nodes = (x.permute(0, 2, 3, 1).flatten(1, 2) for x in resized)
         if self.node_adapter is not None:
-            ours = self.node_adapter(ours)
-        counts = [len(page) for page in labels]
-        with torch.autocast(ours.device.type, enabled=False):
-            students = _by_page(ours, stage.logits, counts)
-            losses, nodes = self.criterion(
-                students, _by_page(theirs, lesson.logits, counts), labels
+            student_nodes = self.node_adapter(student_nodes)
+        with torch.autocast(student_nodes.device.type, enabled=False):
+            losses, counts = self.criterion(
+                _by_page(student_nodes, student),
+                _by_page(teacher_nodes, teacher),
+                [page.gt_classes for page in student.proposals],
             )
-        get_event_storage().put_scalars(**nodes)
+        get_event_storage().put_scalars(**counts)
         if self.feature_weight:
-            pyramid = self._pyramid_loss(features, image_sizes, lesson)
-            losses["loss_kd_feature"] = self.feature_weight * pyramid
+            losses["loss_kd_feature"] = self.feature_weight * self._pyramid_loss(student, teacher)
         return losses
 
-    def _pyramid_loss(
-        self, features: dict[str, Tensor], image_sizes: list[tuple[int, int]], lesson: Lesson
-    ) -> Tensor:
+    def _pyramid_loss(self, student: Outputs, teacher: Outputs) -> Tensor:
         terms = []
         for name, (stride, partner) in self.pairs.items():
-            teacher_stride = self.teacher.shapes[0][partner].stride
-            for page, level in enumerate(features[name].unbind()):
-                ours = _unpadded(level, image_sizes[page], stride)
-                theirs = lesson.features[partner][page]
-                theirs = _unpadded(theirs, lesson.image_sizes[page], teacher_stride)
-                theirs = F.interpolate(theirs[None], ours.shape[1:], mode="bilinear")[0]
-                ours, theirs = (x.permute(1, 2, 0).flatten(0, 1) for x in (ours, theirs))
-                terms.append(feature_loss(self.level_adapters[name](ours).float(), theirs.float()))
+            targets = _unpadded(teacher, partner, self.teacher.levels[partner].stride)
+            for level, target in zip(_unpadded(student, name, stride), targets, strict=True):
+                target = F.interpolate(target[None], level.shape[1:], mode="bilinear")[0]
+                level, target = (x.permute(1, 2, 0).flatten(0, 1) for x in (level, target))
+                terms.append(feature_loss(self.level_adapters[name](level).float(), target.float()))
         return torch.stack(terms).mean()
 
 
@@ -154,10 +146,19 @@ def _adapter(in_channels: int, out_channels: int) -> nn.Linear:
     return layer
 
 
-def _by_page(features: Tensor, logits: Tensor, counts: list[int]) -> list[Regions]:
-    return list(map(Regions, features.float().split(counts), logits.float().split(counts)))
+def _pool(heads: ROIHeads, outputs: Outputs) -> Tensor:
+    """The (R, C, h, w) features of the proposals, from a network's own box pooler."""
+    pooler = heads.pooler if isinstance(heads, Res5ROIHeads) else heads.box_pooler
+    maps = [outputs.features[name] for name in heads.in_features]
+    return pooler(maps, [page.proposal_boxes for page in outputs.proposals])
 
 
-def _unpadded(level: Tensor, image_size: tuple[int, int], stride: int) -> Tensor:
-    height, width = (math.ceil(side / stride) for side in image_size)
-    return level[:, :height, :width]
+def _by_page(nodes: Tensor, outputs: Outputs) -> list[Regions]:
+    counts = [len(page) for page in outputs.proposals]
+    return list(map(Regions, nodes.float().split(counts), outputs.logits.float().split(counts)))
+
+
+def _unpadded(outputs: Outputs, name: str, stride: int) -> list[Tensor]:
+    """Each page's (C, H, W) map of one level, without the batch's padding."""
+    sizes = ([math.ceil(side / stride) for side in page.image_size] for page in outputs.proposals)
+    return [x[:, :h, :w] for x, (h, w) in zip(outputs.features[name].unbind(), sizes, strict=True)]

@@ -5,14 +5,15 @@ from typing import Any
 import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.modeling import META_ARCH_REGISTRY, GeneralizedRCNN, ResNet
-from detectron2.structures import ImageList
+from detectron2.modeling.roi_heads import StandardROIHeads
+from detectron2.structures import ImageList, Instances
 from torch import Tensor
 
 from graphkd_d2.distill.distiller import Distiller
-from graphkd_d2.distill.first_stage import pooled_level, watch_first_stage
-from graphkd_d2.distill.teacher import Teacher, distils, has_teacher
+from graphkd_d2.distill.teacher import Outputs, Teacher, distils, has_teacher
 from graphkd_d2.modeling.backbone import body_of, load_timm_resnet, wants_imagenet
 from graphkd_d2.modeling.pooler import pool_in_float32
+from graphkd_d2.modeling.regions import box_predictors
 from graphkd_d2.modeling.roi_heads import PageROIHeads
 from read_d2.pages.errors import InputError
 
@@ -29,6 +30,7 @@ class GraphKDRCNN(GeneralizedRCNN):
     def __init__(self, *, distiller: Distiller | None = None, bf16: bool = False, **kwargs: Any):
         """
         Args:
+            distiller: Computes the distillation losses; None to train without a teacher.
             bf16: Train in bfloat16 on a device that has it. Inference is always in float32.
             kwargs: The arguments of ``GeneralizedRCNN``.
         """
@@ -52,18 +54,21 @@ class GraphKDRCNN(GeneralizedRCNN):
             raise InputError("GRAPHKD.HEADS.GCN needs MODEL.ROI_HEADS.NAME PageROIHeads")
         body, timm_name = body_of(backbone), cfg.GRAPHKD.BACKBONE.TIMM_NAME
         if donor:
-            body.load_state_dict(body_of(donor.read().backbone).state_dict())
+            body.load_state_dict(body_of(donor.load().backbone).state_dict())
         elif isinstance(body, ResNet) and timm_name and wants_imagenet(cfg):
             load_timm_resnet(body, timm_name)
         if distils(cfg):
-            # Arms with and without a teacher then draw the same random numbers.
+            if not isinstance(heads, StandardROIHeads):
+                raise InputError("a student needs standard or cascade ROI heads, not C4 heads")
+            # With one seed, runs with and without a teacher then draw the same random numbers.
             with torch.random.fork_rng(devices=[]):
-                parts["distiller"] = Distiller(cfg, backbone.output_shape(), pooled_level(heads))
+                parts["distiller"] = Distiller(cfg, backbone.output_shape(), heads)
         parts["pixel_mean"] = symmetric(cfg.MODEL.PIXEL_MEAN)
         parts["pixel_std"] = symmetric(cfg.MODEL.PIXEL_STD)
         return {**parts, "bf16": cfg.GRAPHKD.SOLVER.BF16}
 
     def preprocess_image(self, batched_inputs: list[dict[str, Any]]) -> ImageList:
+        """Detectron2's normalising and padding, after red and blue are replaced by their mean."""
         pages = []
         for page in batched_inputs:
             first, green, last = page["image"].to(self.device).float().contiguous()
@@ -85,19 +90,25 @@ class GraphKDRCNN(GeneralizedRCNN):
     def _losses(self, batch: list[dict[str, Any]]) -> dict[str, Tensor]:
         if self.distiller is None:
             return super().forward(batch)
-        teacher = self.distiller.loaded_teacher(self.device)
         images = self.preprocess_image(batch)
         targets = [page["instances"].to(self.device) for page in batch]
         features = self.backbone(images.tensor)
         proposals, proposal_losses = self.proposal_generator(images, features, targets)
-        with watch_first_stage(self.roi_heads) as stage:
-            sampled, head_losses = self.roi_heads(images, features, proposals, targets)
-        if not sampled:
-            raise InputError("a student needs standard or cascade ROI heads, not C4 heads")
-        lesson = teacher.teach(batch, self.input_format, stage.boxes)
-        labels = [page.gt_classes for page in sampled]
-        taught = self.distiller(features, images.image_sizes, stage, labels, lesson)
-        return {**head_losses, **proposal_losses, **taught}
+        sampled, logits, head_losses = self._run_heads(images, features, proposals, targets)
+        student = Outputs(features, sampled, logits)
+        teacher = self.distiller.ask_teacher(batch, self.input_format, sampled)
+        return {**head_losses, **proposal_losses, **self.distiller(student, teacher)}
+
+    def _run_heads(self, *inputs: Any) -> tuple[list[Instances], Tensor, dict[str, Tensor]]:
+        """The R sampled proposals, the first stage's (R, K + 1) logits, and the heads' losses."""
+        if isinstance(self.roi_heads, PageROIHeads):
+            sampled, losses = self.roi_heads(*inputs)
+            return sampled, torch.cat([page.class_logits for page in sampled]), losses
+        # Detectron2's own heads do not return their logits.
+        logits, predictor = [], box_predictors(self.roi_heads)[0]
+        with predictor.register_forward_hook(lambda _, __, outputs: logits.append(outputs[0])):
+            sampled, losses = self.roi_heads(*inputs)
+        return sampled, logits[0], losses
 
 
 def _backbone_donor(cfg: CfgNode) -> Teacher | None:
@@ -110,7 +121,7 @@ def _backbone_donor(cfg: CfgNode) -> Teacher | None:
 
 
 def symmetric(statistics: list[float]) -> list[float]:
-    """Per-channel pixel statistics with red and blue tied."""
+    """Three per-channel pixel statistics, with red and blue replaced by their mean."""
     first, green, last = statistics
     return [(first + last) / 2, green, (first + last) / 2]
 

@@ -13,11 +13,11 @@ from detectron2.engine import DefaultTrainer
 from torch import nn
 
 from graphkd_d2.modeling.backbone import body_of
-from graphkd_d2.modeling.classes import carry_classes
 from graphkd_d2.modeling.weights import (
     CONFIG_KEY,
     FORMAT_VERSION,
     VERSION_KEY,
+    carry_classes,
     read_checkpoint,
     require_whole,
     stored_classes,

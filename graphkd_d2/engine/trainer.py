@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from graphkd_d2.data import loaders as data
+from graphkd_d2.distill.teacher import Teacher, distils
 from graphkd_d2.engine import optimizer
 from graphkd_d2.engine.average import WeightAverage
 from graphkd_d2.engine.checkpoint import Checkpointer, last_checkpoint
@@ -39,9 +40,9 @@ class Trainer(DefaultTrainer):
             raise InputError("SOLVER.AMP is not used: GRAPHKD.SOLVER.BF16 mixes precisions")
         if cfg.SOLVER.IMS_PER_BATCH % comm.get_world_size():
             raise InputError("SOLVER.IMS_PER_BATCH must be a multiple of the number of processes")
+        if distils(cfg):
+            Teacher.from_config(cfg).load()
         model = self.build_model(cfg)
-        if getattr(model, "distiller", None):
-            model.distiller.loaded_teacher(model.device)
         model.register_forward_hook(_require_finite)
         solver = self.build_optimizer(cfg, model)
         self._trainer = SimpleTrainer(_distributed(model), self.build_train_loader(cfg), solver)

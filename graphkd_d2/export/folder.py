@@ -17,11 +17,11 @@ from graphkd_d2.data.build import prepare_datasets
 from graphkd_d2.distill.rcnn import GraphKDRCNN, symmetric
 from graphkd_d2.distill.teacher import remove_teacher
 from graphkd_d2.engine.checkpoint import chosen_checkpoint
-from graphkd_d2.export.onnx_graph import NotTraceable, halved, to_onnx
+from graphkd_d2.export.onnx_graph import NotTraceable, check_graph, to_fp16, to_onnx
 from graphkd_d2.export.quantise import quantised_if_harmless
 from graphkd_d2.modeling.backbone import TimmPyramid
-from graphkd_d2.modeling.deployed import Deployed
 from graphkd_d2.modeling.proposer import PageProposer
+from graphkd_d2.modeling.regions import Deployed
 from graphkd_d2.modeling.roi_heads import PageROIHeads
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_config, write_checkpoint
 from graphkd_d2.zoo.folder import (
@@ -34,7 +34,7 @@ from graphkd_d2.zoo.folder import (
     write_manifest,
 )
 from read_d2.pages.errors import InputError
-from read_d2.pages.files import atomic_write, require_free
+from read_d2.pages.files import require_free
 
 DEFAULT_THRESHOLD = 0.35
 """For checkpoints that were never evaluated."""
@@ -50,6 +50,7 @@ def export_run(
     """Write a run's detector alone to the folder ``out``, and return what to tell the user.
 
     Args:
+        checkpoint: By default, the run's best, or its last if it kept no best.
         score_threshold: By default, the one that gave the checkpoint its best F1.
         onnx: "float", "int8" to try that on the run's data, or None for no ONNX file.
     """
@@ -67,18 +68,9 @@ def export_run(
     model = build_model(cfg)
     load_whole(model, state, checkpoint)
     _tie_red_and_blue(model)
-    weights = {name: _compact(tensor) for name, tensor in model.state_dict().items()}
-    notes, graph = [f"Exported {checkpoint} to {out}"], None
-    try:
-        graph = to_onnx(Deployed(model)) if onnx else None
-    except NotTraceable as error:
-        notes.append(f"It runs in torch alone, not in ONNX Runtime: {error}")
-    if graph and onnx == "int8":
-        if not cfg.DATASETS.TEST:
-            raise InputError(f"{checkpoint} is from a run with no test set to check int8 on")
-        prepare_datasets([cfg.DATASETS.TRAIN[0], cfg.DATASETS.TEST[0]], cfg.GRAPHKD.CLASS_NAMES)
-        graph, verdict = quantised_if_harmless(graph, cfg, _settings(cfg))
-        notes.append(verdict)
+    weights = {name: _to_fp16(tensor) for name, tensor in model.state_dict().items()}
+    model.load_state_dict(weights)
+    graph, notes = _onnx_file(Deployed(model), cfg, onnx == "int8") if onnx else (None, [])
 
     # An empty folder cannot be replaced if it is the current one, a link or a mount point.
     is_there = out.exists()
@@ -90,15 +82,30 @@ def export_run(
         text = yaml.safe_dump(_inference_config(cfg, model), default_flow_style=None)
         (folder / CONFIG).write_text(text, encoding="utf-8")
         if graph:
-            with atomic_write(folder / ONNX) as file:
-                file.write(halved(graph))
+            (folder / ONNX).write_bytes(graph)
         write_manifest(folder, _settings(cfg))
         if is_there:
             for part in sorted(folder.iterdir(), key=lambda part: part.name == MANIFEST):
                 part.replace(out / part.name)
         else:
             folder.replace(out)
-    return notes
+    return [f"Exported {checkpoint} to {out}", *notes]
+
+
+def _onnx_file(detector: Deployed, cfg: CfgNode, int8: bool) -> tuple[bytes | None, list[str]]:
+    """The checked content of the ONNX file, if the detector can have one, and notes on it."""
+    try:
+        graph = to_onnx(detector)
+        check_graph(detector, file := to_fp16(graph))
+    except NotTraceable as error:
+        return None, [f"It runs in torch alone, not in ONNX Runtime: {error}"]
+    if not int8:
+        return file, []
+    if not cfg.DATASETS.TEST:
+        raise InputError("the run has no test set to check int8 on")
+    prepare_datasets([cfg.DATASETS.TRAIN[0], cfg.DATASETS.TEST[0]], cfg.GRAPHKD.CLASS_NAMES)
+    file, verdict = quantised_if_harmless(graph, cfg, _settings(cfg))
+    return file, [verdict]
 
 
 def _settings(cfg: CfgNode) -> Settings:
@@ -123,8 +130,8 @@ def _tie_red_and_blue(model: GraphKDRCNN) -> None:
         layer.weight.copy_((layer.weight + layer.weight.flip(1)) / 2)
 
 
-def _compact(tensor: Tensor) -> Tensor:
-    """Half precision; but norms and biases stay whole, as a variance can leave its range."""
+def _to_fp16(tensor: Tensor) -> Tensor:
+    """Norms and biases stay in float32, as a variance can leave the range of float16."""
     small = tensor.half() if tensor.is_floating_point() and tensor.ndim > 1 else tensor
     return (small if small.isfinite().all() else tensor).contiguous()
 

@@ -8,10 +8,13 @@ import onnx
 import onnxruntime
 import torch
 from onnx import helper, numpy_helper
+from scipy.spatial.distance import cdist
 
-from graphkd_d2.modeling.deployed import Deployed
+from graphkd_d2.modeling.regions import Deployed
 
 OPSET = 17
+_TOLERANCE = 0.02  # two pixels, or this much of a score
+_NEAR_TIES = 0.1  # the share of regions that rounding may swap for others in top-k and NMS
 
 
 class NotTraceable(Exception):
@@ -20,11 +23,13 @@ class NotTraceable(Exception):
 
 @torch.no_grad()
 def to_onnx(detector: Deployed) -> bytes:
-    """The serialised graph, for pages of any size."""
+    """The serialised graph, for pages of any size, with weights in float32."""
     file = io.BytesIO()
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of values taken for constants, which _check covers
+            warnings.simplefilter(
+                "ignore"
+            )  # of values taken for constants, which check_graph covers
             torch.onnx.export(
                 detector,
                 (_stripes(270, 210),),
@@ -37,7 +42,6 @@ def to_onnx(detector: Deployed) -> bytes:
             )
     except RuntimeError as error:
         raise NotTraceable(str(error).splitlines()[0]) from error
-    _check(detector, file.getvalue())
     return file.getvalue()
 
 
@@ -49,8 +53,9 @@ def _stripes(height: int, width: int) -> torch.Tensor:
     return (~ink * 255).to(torch.uint8).repeat(1, 1, 3)
 
 
-def _check(detector: Deployed, graph: bytes) -> None:
-    """Compare with torch on a page of another size than the traced one."""
+@torch.no_grad()
+def check_graph(detector: Deployed, graph: bytes) -> None:
+    """Raise unless the graph gives torch's regions, on a page of another size than the traced."""
     page = _stripes(333, 401)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
@@ -59,17 +64,15 @@ def _check(detector: Deployed, graph: bytes) -> None:
         found = session.run(None, {"page": page.numpy()})
     except Exception as error:  # ONNX Runtime's errors share no other base
         raise NotTraceable(str(error).splitlines()[0]) from error
-    # Rows of a box in tens of pixels and its scores. Near ties may change a few proposals.
-    ours, theirs = (
-        np.hstack([np.asarray(boxes)[:, 0] / 10, np.asarray(scores)])
-        for boxes, scores in (found, detector(page))
-    )
-    gaps = np.abs(ours[:, None] - theirs).max(axis=2).min(axis=0, initial=np.inf)
-    if len(gaps) and np.median(gaps) > 0.01:
-        raise NotTraceable("its trace does not give torch's results")
+    # One row for each region: its box in hundreds of pixels, and its scores.
+    rows = (np.hstack([boxes[:, 0] / 100, scores]) for boxes, scores in (found, detector(page)))
+    gaps = cdist(*rows, "chebyshev")
+    for axis in (0, 1):
+        if (gaps.min(axis, initial=np.inf) > _TOLERANCE).sum() > _NEAR_TIES * gaps.shape[1 - axis]:
+            raise NotTraceable("its trace does not give torch's results")
 
 
-def halved(graph: bytes) -> bytes:
+def to_fp16(graph: bytes) -> bytes:
     """Store large tensors as float16 behind a cast, which ONNX Runtime folds away on loading."""
     model = onnx.load_from_string(graph)
     for tensor in model.graph.initializer:

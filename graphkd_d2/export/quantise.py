@@ -1,6 +1,5 @@
 """Int8 layers for the ONNX file, where they keep the AP."""
 
-import logging
 import random
 import re
 import tempfile
@@ -10,9 +9,11 @@ import onnx
 from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+from onnxruntime.quantization.quant_utils import add_pre_process_metadata
 
 from graphkd_d2.data.mapper import EvaluationMapper
 from graphkd_d2.evaluation.scoring import score_detector
+from graphkd_d2.export.onnx_graph import to_fp16
 from graphkd_d2.export.onnx_stem import widen_stem
 from graphkd_d2.inference.backends import OnnxBackend
 from graphkd_d2.inference.detector import Detector
@@ -29,17 +30,16 @@ _LINEAR = re.compile(r"/backbone/context/(cells|.*/qkv|.*/mix)|/box_head[^/]*/(c
 
 
 def quantised_if_harmless(graph: bytes, cfg: CfgNode, settings: Settings) -> tuple[bytes, str]:
-    """The int8 graph if it loses at most ``MAX_LOSS`` AP, else the given one; and the verdict.
+    """The file to ship, in int8 if that loses at most ``MAX_LOSS`` AP, and a line that says so.
 
-    It is calibrated on the first training set and scored on the first test set, both registered.
+    Args:
+        graph: A serialised float32 graph.
+        cfg: Its first training set calibrates, and its first test set scores. Both are registered.
     """
-    small = _quantised(graph, cfg)
-    before, after = (_ap(candidate, cfg.DATASETS.TEST[0], settings) for candidate in (graph, small))
-    keep = before - after <= MAX_LOSS
-    verdict = (
-        f"AP {before:.2f} in float32 and {after:.2f} in int8: kept {'int8' if keep else 'float32'}"
-    )
-    return (small if keep else graph), verdict
+    files = {"float32": to_fp16(graph), "int8": to_fp16(_quantised(graph, cfg))}
+    before, after = (_ap(file, cfg.DATASETS.TEST[0], settings) for file in files.values())
+    kept = "int8" if before - after <= MAX_LOSS else "float32"
+    return files[kept], f"AP {before:.2f} in float32 and {after:.2f} in int8: kept {kept}"
 
 
 class _Pages(CalibrationDataReader):
@@ -63,24 +63,21 @@ def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
         if node.op_type in kinds and parts.match(node.name)
     ]
     _unshare_weights(model.graph, set(nodes))
-    logging.disable(logging.WARNING)  # of pre-processing, which the exporter has done
-    try:
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, "int8.onnx")
-            quantize_static(
-                model,
-                file,
-                _Pages(cfg),
-                op_types_to_quantize=[*_OPERATIONS, *_PRODUCTS, "Reshape", "Transpose"],
-                nodes_to_quantize=nodes,
-                per_channel=True,
-                activation_type=QuantType.QUInt8,
-                weight_type=QuantType.QInt8,
-                extra_options={"OpTypesToExcludeOutputQuantization": _PRODUCTS},
-            )
-            return file.read_bytes()
-    finally:
-        logging.disable(logging.NOTSET)
+    add_pre_process_metadata(model)  # torch's exporter has folded the norms already
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "int8.onnx")
+        quantize_static(
+            model,
+            file,
+            _Pages(cfg),
+            op_types_to_quantize=[*_OPERATIONS, *_PRODUCTS, "Reshape", "Transpose"],
+            nodes_to_quantize=nodes,
+            per_channel=True,
+            activation_type=QuantType.QUInt8,
+            weight_type=QuantType.QInt8,
+            extra_options={"OpTypesToExcludeOutputQuantization": _PRODUCTS},
+        )
+        return file.read_bytes()
 
 
 def _unshare_weights(graph: onnx.GraphProto, names: set[str]) -> None:

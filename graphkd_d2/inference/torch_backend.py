@@ -1,7 +1,5 @@
 """An exported detector in torch."""
 
-import threading
-
 import numpy as np
 import torch
 from detectron2.modeling import build_model
@@ -9,7 +7,7 @@ from numpy.typing import NDArray
 
 from graphkd_d2.config_files import read_config
 from graphkd_d2.engine.device import pick_device
-from graphkd_d2.modeling.deployed import Deployed
+from graphkd_d2.modeling.regions import Deployed
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint
 from graphkd_d2.zoo.folder import WEIGHTS, ModelFolder
 
@@ -19,7 +17,7 @@ def has_gpu() -> bool:
 
 
 class TorchBackend:
-    """Runs on CUDA where there is a GPU."""
+    """Runs on CUDA where there is a GPU. Safe to call from several threads."""
 
     def __init__(self, folder: ModelFolder) -> None:
         cfg = read_config(folder.config)
@@ -27,10 +25,9 @@ class TorchBackend:
         weights, model = folder.verified(WEIGHTS), build_model(cfg)
         load_whole(model, read_checkpoint(weights), weights)
         self.detector = Deployed(model)
-        self._lock = threading.Lock()  # the hooks that watch the first stage are the model's own
 
     @torch.no_grad()
     def __call__(self, pixels: NDArray[np.uint8]) -> tuple[NDArray, NDArray]:
-        with self._lock:
-            boxes, scores = self.detector(torch.tensor(pixels, device=self.detector.model.device))
+        """(H, W, 3) bytes to boxes (R, 1 or K, 4) and class scores (R, K)."""
+        boxes, scores = self.detector(torch.tensor(pixels, device=self.detector.model.device))
         return boxes.cpu().numpy(), scores.cpu().numpy()

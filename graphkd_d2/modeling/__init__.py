@@ -1,1 +1,1 @@
-"""Detectron2 components: backbone, heads, teacher and the meta-architecture."""
+"""The parts of the detector: backbone, proposal generator and box heads, and their weights."""

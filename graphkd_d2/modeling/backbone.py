@@ -1,7 +1,8 @@
 """Any timm network under a light feature pyramid."""
 
-import logging
+import copy
 import re
+from itertools import pairwise
 from typing import Any
 
 import timm
@@ -9,32 +10,37 @@ import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import BACKBONE_REGISTRY, Backbone
+from timm.models.efficientnet import EfficientNetFeatures
+from timm.models.mobilenetv3 import MobileNetV3Features
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
 
 from graphkd_d2.modeling.context import PageContext
 from graphkd_d2.modeling.depthwise import speed_up_depthwise
-from graphkd_d2.modeling.folding import fold_norms, fold_timm_norms
 from read_d2.pages.errors import InputError
 
 STRIDES = {"p2": 4, "p3": 8, "p4": 16, "p5": 32}
 
 
-def conv_norm(in_channels: int, out_channels: int, size: int, *after: nn.Module) -> nn.Sequential:
+class ConvNorm(nn.Sequential):
     """A convolution that keeps the resolution, BatchNorm, and any further layers."""
-    conv = nn.Conv2d(in_channels, out_channels, size, padding=size // 2, bias=False)
-    layers = nn.Sequential(conv, nn.BatchNorm2d(out_channels), *after)
-    fold_norms(layers)
-    return layers
+
+    def __init__(self, in_channels: int, out_channels: int, size: int, *after: nn.Module) -> None:
+        conv = nn.Conv2d(in_channels, out_channels, size, padding=size // 2, bias=False)
+        super().__init__(conv, nn.BatchNorm2d(out_channels), *after)
 
 
 @BACKBONE_REGISTRY.register()
 class TimmPyramid(Backbone):
     """Levels p2 to p5, top down, from four maps of a timm network.
 
-    The four maps of a plain ViT share one stride. Each patch is unfolded into the cells of a finer
-    level, as a line of text is thinner than a patch. p2 has no 3x3 convolution, which would cost
-    three times as much as the others together.
+    The four maps of a plain ViT share one stride. A pixel shuffle spreads each patch over the
+    finer levels, as a line of text is thinner than a patch. p2 has no 3x3 convolution, which would
+    cost three times as much as the others together.
+
+    Inference runs a copy whose BatchNorms are folded into the convolutions. Loading weights or
+    calling ``eval()`` renews that copy, so call ``eval()`` after changing a weight in place.
     """
 
     @configurable
@@ -50,23 +56,26 @@ class TimmPyramid(Backbone):
         """
         Args:
             body: Returns four (N, C, H, W) maps, fine to coarse, of those channels and strides.
-            context_layers: Of attention over the coarsest map, which all levels then share.
+            channels: The width of every level.
+            context_layers: The number of attention layers over the coarsest map.
         """
         super().__init__()
         self.body = body
         self.channels, self.resizes = channels, body_strides != list(STRIDES.values())
         self.lateral = nn.ModuleList(
-            _lateral(width, channels, round(theirs / ours))
-            for width, theirs, ours in zip(
+            _lateral(width, channels, round(body_stride / stride))
+            for width, body_stride, stride in zip(
                 body_channels, body_strides, STRIDES.values(), strict=True
             )
         )
         self.fuse = nn.ModuleList([nn.Identity()])
-        self.fuse.extend(conv_norm(channels, channels, 3, nn.ReLU(True)) for _ in range(3))
-        self.context = None
-        if context_layers:
-            self.context = PageContext(body_channels[-1], channels, context_layers)
+        self.fuse.extend(ConvNorm(channels, channels, 3, nn.ReLU(True)) for _ in range(3))
+        self.context = (
+            PageContext(body_channels[-1], channels, context_layers) if context_layers else None
+        )
         self.to(memory_format=torch.channels_last)
+        self._folded: dict[torch.device, TimmPyramid] = {}  # in a dict, so not a submodule
+        self.register_load_state_dict_post_hook(_drop_folded)
 
     @classmethod
     def from_config(cls, cfg: CfgNode, input_shape: ShapeSpec) -> dict[str, object]:
@@ -86,7 +95,19 @@ class TimmPyramid(Backbone):
     def output_shape(self) -> dict[str, ShapeSpec]:
         return {name: ShapeSpec(channels=self.channels, stride=s) for name, s in STRIDES.items()}
 
+    def train(self, mode: bool = True) -> "TimmPyramid":
+        _drop_folded(self)
+        return super().train(mode)
+
     def forward(self, images: Tensor) -> dict[str, Tensor]:
+        """(N, 3, H, W) images to an (N, channels, H / stride, W / stride) map for each level."""
+        if self.training or torch.is_grad_enabled() or torch.jit.is_tracing():
+            return self._levels(images)
+        if images.device not in self._folded:
+            self._folded[images.device] = _with_folded_norms(self)
+        return self._folded[images.device]._levels(images)
+
+    def _levels(self, images: Tensor) -> dict[str, Tensor]:
         maps = self.body(images.contiguous(memory_format=torch.channels_last))
         levels, above = {}, None
         for index, (name, stride) in reversed(list(enumerate(STRIDES.items()))):
@@ -97,20 +118,36 @@ class TimmPyramid(Backbone):
                 size = (images.shape[2] // stride, images.shape[3] // stride)
                 x = F.interpolate(x, size, mode="bilinear")
             if above is not None:
-                x = _add_doubled(x, above)
+                x = _add_upsampled(x, above)
             above = levels[name] = self.fuse[index](x)
         return levels
 
 
-def _lateral(in_channels: int, out_channels: int, cells: int) -> nn.Sequential:
-    """Gives each place of a map ``cells`` by ``cells`` places of a level, and at least one."""
-    if cells <= 1:
-        return conv_norm(in_channels, out_channels, 1)
-    return conv_norm(in_channels, out_channels * cells**2, 1, nn.PixelShuffle(cells))
+def _drop_folded(pyramid: TimmPyramid, *_: object) -> None:
+    pyramid._folded.clear()
 
 
-def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
-    """Add a map of half the resolution, upsampled to its nearest cells."""
+def _with_folded_norms(pyramid: TimmPyramid) -> TimmPyramid:
+    pyramid = copy.deepcopy(pyramid)
+    # In these networks, a convolution's output is read only by the norm that is listed after it.
+    kinds = ConvNorm, EfficientNetFeatures, MobileNetV3Features
+    parts = [part for part in pyramid.modules() if isinstance(part, kinds)]
+    for parent in [module for part in parts for module in part.modules()]:
+        for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                parent.add_module(conv_name, fuse_conv_bn_eval(conv, norm))
+                parent.add_module(norm_name, getattr(norm, "act", nn.Identity()))  # timm's have one
+    return pyramid
+
+
+def _lateral(in_channels: int, out_channels: int, upscale: int) -> ConvNorm:
+    """A 1x1 convolution, with a pixel shuffle if the input is coarser than the pyramid level."""
+    shuffle = [nn.PixelShuffle(upscale)] if upscale > 1 else []
+    return ConvNorm(in_channels, out_channels * max(upscale, 1) ** 2, 1, *shuffle)
+
+
+def _add_upsampled(fine: Tensor, coarse: Tensor) -> Tensor:
+    """Add a map of half the resolution, with nearest-neighbour upsampling."""
     if not torch.jit.is_tracing():
         return fine + F.interpolate(coarse, scale_factor=2.0, mode="nearest")
     # ONNX Runtime resizes channels-last maps a value at a time, but broadcasts quickly.
@@ -145,10 +182,10 @@ def load_timm_resnet(resnet: nn.Module, name: str) -> None:
         for old, new in renames:
             key = re.sub(old, new, key)  # type: ignore[call-overload]
         weights[key] = tensor
-    wanted = resnet.state_dict()
-    if any(key not in weights or weights[key].shape != t.shape for key, t in wanted.items()):
+    expected = resnet.state_dict()
+    if any(key not in weights or weights[key].shape != t.shape for key, t in expected.items()):
         raise InputError(f"timm's {name} is not the network that MODEL.RESNETS describes")
-    resnet.load_state_dict({key: weights[key] for key in wanted})
+    resnet.load_state_dict({key: weights[key] for key in expected})
 
 
 def _feature_network(name: str, pretrained: bool) -> Any:
@@ -168,7 +205,6 @@ def _feature_network(name: str, pretrained: bool) -> Any:
         raise InputError(f"timm's {name} lacks four maps at strides 4 to 32, or four ViT blocks")
     body = _create(name, pretrained, features_only=True, out_indices=indices, **options)
     speed_up_depthwise(body)
-    fold_timm_norms(body)
     return body
 
 
@@ -176,8 +212,6 @@ def _create(name: str, pretrained: bool, **options: Any) -> Any:
     # Only registry names: "hf-hub:" and "local-dir:" would let a foreign config pick the files.
     if ":" in name or not timm.is_model(name):
         raise InputError(f"GRAPHKD.BACKBONE.TIMM_NAME: timm has no model named {name!r}")
-    # timm warns of the classifier's weights, which a feature network has no use for.
-    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
     try:
         return timm.create_model(name, pretrained=pretrained, **options)
     except OSError as error:

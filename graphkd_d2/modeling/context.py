@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 # Fixed, so that a student with fewer layers can start from its teacher's first ones.
 _WIDTH, _HEADS = 96, 3
-_WAVES = (1.5, 3.0, 6.0, 12.0, 24.0, 48.0)  # radians along the long side
+_FREQUENCIES = (1.5, 3.0, 6.0, 12.0, 24.0, 48.0)  # in radians along the map's long side
 
 
 class PageContext(nn.Module):
@@ -22,7 +22,7 @@ class PageContext(nn.Module):
     def __init__(self, in_channels: int, out_channels: int, layers: int) -> None:
         super().__init__()
         self.cells = nn.Linear(in_channels, _WIDTH)
-        self.places = nn.Linear(4 * len(_WAVES), _WIDTH)
+        self.places = nn.Linear(4 * len(_FREQUENCIES), _WIDTH)
         self.norm_in, self.norm_out = nn.LayerNorm(_WIDTH), nn.LayerNorm(_WIDTH)
         self.layers = nn.Sequential(*(_Layer() for _ in range(layers)))
         self.out = nn.Linear(_WIDTH, out_channels, bias=False)
@@ -32,20 +32,20 @@ class PageContext(nn.Module):
         """(N, in_channels, H, W) to (N, out_channels, H, W)."""
         count, _, height, width = level.shape
         x = self.norm_in(self.cells(level.permute(0, 2, 3, 1).flatten(1, 2)))
-        x = self.layers(x + self.places(_places(height, width, level.device)))
+        x = self.layers(x + self.places(_position_encoding(height, width, level.device)))
         return self.out(self.norm_out(x)).view(count, height, width, -1).permute(0, 3, 1, 2)
 
 
-def _places(height: int, width: int, device: torch.device) -> Tensor:
-    """Each cell's position in long sides of the map, so that it is alike at any resolution."""
+def _position_encoding(height: int, width: int, device: torch.device) -> Tensor:
+    """(H W, 24) sines and cosines of each cell's position, relative to the map's long side."""
     ys, xs = (torch.arange(count, device=device) + 0.5 for count in (height, width))
     cells = torch.stack(torch.meshgrid(ys, xs, indexing="ij"), dim=2).view(-1, 2, 1)
-    angles = (cells / cells.max() * cells.new_tensor(_WAVES)).flatten(1)
+    angles = (cells / cells.max() * cells.new_tensor(_FREQUENCIES)).flatten(1)
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 
 class _Layer(nn.Module):
-    """``nn.TransformerEncoderLayer`` is traced with the length of its input as a constant."""
+    """A pre-norm transformer layer. Tracing torch's own would fix the length of its input."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -60,6 +60,11 @@ class _Layer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         heads = self.qkv(x).view(x.shape[0], -1, 3, _HEADS, _WIDTH // _HEADS)
-        attended = F.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4).unbind())
+        query, key, value = heads.permute(2, 0, 3, 1, 4).unbind()
+        if self.training and query.is_cpu and query.dtype is torch.bfloat16:
+            # Here the fused kernel's backward pass is more than twice as slow.
+            attended = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(dim=-1) @ value
+        else:
+            attended = F.scaled_dot_product_attention(query, key, value)
         x = x + self.merge(attended.transpose(1, 2).flatten(2))
         return x + self.mix(x)

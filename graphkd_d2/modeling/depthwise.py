@@ -11,28 +11,30 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.grad import conv2d_weight
 
-from graphkd_d2.modeling.folding import FoldingConv2d
-
 _FAST_WIDTH = 3
 
 
 def speed_up_depthwise(network: nn.Module) -> None:
-    """Give a network's slow depthwise layers the fast gradients. Its weights keep their names."""
-    for layer in network.modules():
+    """Replace a network's slow depthwise layers, in place. Their weights keep their names."""
+    for name, layer in list(network.named_modules()):
         if (
             type(layer) is nn.Conv2d
             and layer.groups == layer.in_channels == layer.out_channels > 1
-            and layer.bias is None
-            and layer.dilation == (1, 1)
-            and layer.padding_mode == "zeros"
+            and (layer.bias, layer.dilation, layer.padding_mode) == (None, (1, 1), "zeros")
             and not isinstance(layer.padding, str)
             and (layer.kernel_size[1] > _FAST_WIDTH or layer.stride != (1, 1))
         ):
-            layer.__class__ = DepthwiseConv2d
+            network.set_submodule(name, FastBackwardDepthwiseConv2d(layer))
 
 
-class DepthwiseConv2d(FoldingConv2d):
-    """``nn.Conv2d`` with the same values and gradients."""
+class FastBackwardDepthwiseConv2d(nn.Conv2d):
+    """A depthwise ``nn.Conv2d`` with the same values and gradients, but a faster backward pass."""
+
+    def __init__(self, conv: Any) -> None:
+        """Take over the shape and the weight of ``conv``."""
+        shape = conv.in_channels, conv.out_channels, conv.kernel_size, conv.stride, conv.padding
+        super().__init__(*shape, groups=conv.groups, bias=False, device="meta")
+        self.weight = conv.weight
 
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and input.is_cpu and torch.is_grad_enabled()):

@@ -1,4 +1,4 @@
-"""Region features sampled where they decide a block's box: around its sides."""
+"""Pooling that samples a feature map around the sides of each box."""
 
 from functools import reduce
 from operator import add
@@ -11,26 +11,27 @@ from torch.nn import functional as F
 
 
 def side_steps(boxes: Tensor) -> Tensor:
-    """(R, 2) pixels between the samples around a box's sides, across and down.
+    """The (R, 2) horizontal and vertical spacing of the samples around (R, 4) boxes' sides.
 
-    The root of the extent gives 3 pixels on a line of text and 20 along it.
+    It is the square root of the box's size: 3 pixels across a line of text, and 20 along it.
     """
     return (boxes[:, 2:] - boxes[:, :2]).clamp(min=1).sqrt()
 
 
 def page_extent(size: tuple[int, int] | Tensor, like: Tensor) -> Tensor:
-    """Width, height, width, height. While a model is traced, image sizes are tensors."""
+    """An image's (height, width), which is a tensor while tracing, as (w, h, w, h)."""
     return (size if isinstance(size, Tensor) else torch.tensor(size)).to(like).flip(0).repeat(2)
 
 
 def clip_to_page(boxes: Tensor, size: tuple[int, int] | Tensor) -> Tensor:
+    """Clip (R, 4) boxes to an image of that height and width."""
     return boxes.relu().minimum(page_extent(size, boxes))
 
 
 class SidePooler(nn.Module):
     """A 7x7 grid on one fine map: three samples around each side, and one in the middle.
 
-    It stands in for ``ROIPooler``, whose even bins are 60 pixels wide on a paragraph, never look
+    It replaces ``ROIPooler``, whose even bins are 60 pixels wide on a paragraph, never look
     outside the box, and are slow to differentiate on a CPU.
     """
 

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import box_iou, nms, remove_small_boxes
 
-from graphkd_d2.modeling.backbone import conv_norm
+from graphkd_d2.modeling.backbone import ConvNorm
 from graphkd_d2.modeling.pooler import clip_to_page
 
 _CELLS_PER_BLOCK = 10
@@ -42,14 +42,16 @@ class PageProposer(nn.Module):
     ) -> None:
         """
         Args:
+            levels: The pyramid levels that propose boxes.
             pre_nms_topk, post_nms_topk: Limits for one page, at inference and in training.
+            score_thresh: At inference, cells that score less propose nothing.
         """
         super().__init__()
         self.strides = {name: shape.stride for name, shape in levels.items()}
         self.pre_nms_topk, self.post_nms_topk = pre_nms_topk, post_nms_topk
         self.nms_thresh, self.score_thresh = nms_thresh, score_thresh
         (width,) = {shape.channels for shape in levels.values()}
-        self.towers = nn.ModuleList(conv_norm(width, width, 3, nn.ReLU(True)) for _ in levels)
+        self.towers = nn.ModuleList(ConvNorm(width, width, 3, nn.ReLU(True)) for _ in levels)
         self.classes = nn.Linear(width, num_classes)
         self.sides = nn.Linear(width, 4)
         for layer in (self.classes, self.sides):
@@ -105,7 +107,7 @@ class PageProposer(nn.Module):
             return self.classes(x), self.sides(x), torch.cat(centres), torch.cat(strides)
 
     def _select(
-        self, boxes: Tensor, logits: Tensor, size: tuple[int, int], truth: Instances | None
+        self, boxes: Tensor, logits: Tensor, size: tuple[int, int], target: Instances | None
     ) -> Instances:
         count = torch.ones_like(logits).sum()  # in tensors, so that a trace follows the page
         if not self.training:
@@ -119,13 +121,13 @@ class PageProposer(nn.Module):
         keep = keep[nms(boxes[keep], logits[keep], self.nms_thresh)]
         keep = keep[: self.post_nms_topk[self.training]]
         boxes, logits = boxes[keep], logits[keep]
-        if truth is not None:
-            # Shaken copies of the truth let the box heads learn before the proposals are any good.
-            true = truth.gt_boxes.tensor
-            extent = (true[:, 2:] - true[:, :2]).repeat(1, 2)
-            shaken = true + torch.randn_like(true).clamp(-2.5, 2.5) * 0.1 * extent
-            boxes = torch.cat([boxes, shaken])
-            logits = F.pad(logits, (0, len(shaken)))
+        if target is not None:
+            # Jittered ground truth lets the box heads learn before the proposals are any good.
+            gt_boxes = target.gt_boxes.tensor
+            extent = (gt_boxes[:, 2:] - gt_boxes[:, :2]).repeat(1, 2)
+            jittered = gt_boxes + torch.randn_like(gt_boxes).clamp(-2.5, 2.5) * 0.1 * extent
+            boxes = torch.cat([boxes, jittered])
+            logits = F.pad(logits, (0, len(jittered)))
         return Instances(size, proposal_boxes=Boxes(boxes), objectness_logits=logits)
 
 
@@ -134,25 +136,25 @@ def _outward(like: Tensor) -> Tensor:
 
 
 def _decode(sides: Tensor, centres: Tensor, strides: Tensor) -> Tensor:
-    """A side may lie up to a stride behind the centre: a thin line can pass between centres."""
+    """Boxes from log distances. A box may miss its cell's centre, as a thin line of text does."""
     return centres + _outward(sides) * strides * (sides.nan_to_num(0).clamp(max=8).exp() - 1)
 
 
 @torch.no_grad()
 def _assign(
-    logits: Tensor, boxes: Tensor, centres: Tensor, strides: Tensor, truth: Instances
+    logits: Tensor, boxes: Tensor, centres: Tensor, strides: Tensor, target: Instances
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Choose one page's positive cells. Returns their indices, blocks and target scores."""
-    true = truth.gt_boxes.tensor
+    """One page's positive cells: their indices, their ground-truth boxes' indices, and scores."""
+    gt_boxes = target.gt_boxes.tensor
     (x, y), half = centres[:, :2].T.contiguous(), strides[:, 0] / 2
-    x0, y0, x1, y1 = true.T[:, :, None]
+    x0, y0, x1, y1 = gt_boxes.T[:, :, None]
     touches = (x + half > x0) & (x - half < x1) & (y + half > y0) & (y - half < y1)
-    overlap = box_iou(true, boxes).nan_to_num(0).clamp(1e-3, 1) * touches
-    alignment = logits.T[truth.gt_classes].sigmoid().nan_to_num(0).clamp(min=1e-4).sqrt()
+    overlap = box_iou(gt_boxes, boxes).nan_to_num(0).clamp(1e-3, 1) * touches
+    alignment = logits.T[target.gt_classes].sigmoid().nan_to_num(0).clamp(min=1e-4).sqrt()
     alignment *= overlap.square().square()
     alignment, cells = alignment.topk(min(_CELLS_PER_BLOCK, len(boxes)), dim=1)
     overlap = overlap.gather(1, cells)
-    # A cell that several blocks want goes to the one it overlaps most.
+    # A cell that is chosen for several blocks goes to the one it overlaps most.
     best = torch.zeros_like(x).scatter_reduce(0, cells.flatten(), overlap.flatten(), "amax")
     won = (overlap > 0) & (overlap == best[cells])
     quality = alignment / alignment[:, :1].clamp(min=1e-20) * overlap.amax(dim=1, keepdim=True)
@@ -167,22 +169,22 @@ def _losses(
     strides: Tensor,
     targets: list[Instances],
 ) -> dict[str, Tensor]:
-    wanted = torch.zeros_like(logits)
+    soft_labels = torch.zeros_like(logits)
     positives = []
-    for page, truth in enumerate(targets):
-        cells, blocks, quality = _assign(logits[page], boxes[page], centres, strides, truth)
-        wanted[page, cells, truth.gt_classes[blocks]] = quality
-        true = truth.gt_boxes.tensor[blocks]
-        positives.append((torch.full_like(cells, page), cells, true, quality))
-    pages, cells, true, quality = map(torch.cat, zip(*positives, strict=True))
+    for page, target in enumerate(targets):
+        cells, blocks, quality = _assign(logits[page], boxes[page], centres, strides, target)
+        soft_labels[page, cells, target.gt_classes[blocks]] = quality
+        gt_boxes = target.gt_boxes.tensor[blocks]
+        positives.append((torch.full_like(cells, page), cells, gt_boxes, quality))
+    pages, cells, gt_boxes, quality = map(torch.cat, zip(*positives, strict=True))
     total = quality.sum().clamp(min=len(targets))
 
     # Quality focal loss (Li et al. 2020).
-    entropy = F.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
-    classes = (entropy * (logits.sigmoid() - wanted).square()).sum() / total
+    entropy = F.binary_cross_entropy_with_logits(logits, soft_labels, reduction="none")
+    classes = (entropy * (logits.sigmoid() - soft_labels).square()).sum() / total
 
-    true_sides = ((true - centres[cells]) * _outward(true) / strides[cells]).log1p()
+    gt_sides = ((gt_boxes - centres[cells]) * _outward(sides) / strides[cells]).log1p()
     found = boxes[pages, cells]
     found = torch.cat([found[:, :2], torch.maximum(found[:, 2:], found[:, :2])], dim=1)
-    error = 2 * giou_loss(found, true) + (sides[pages, cells] - true_sides).abs().mean(dim=1)
+    error = 2 * giou_loss(found, gt_boxes) + (sides[pages, cells] - gt_sides).abs().mean(dim=1)
     return {"loss_rpn_cls": classes, "loss_rpn_loc": (error * quality).sum() / total}

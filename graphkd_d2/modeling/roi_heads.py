@@ -17,7 +17,6 @@ from fvcore.nn import giou_loss
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from graphkd_d2.distill.graph import cosine_edges
 from graphkd_d2.modeling.pooler import SidePooler, page_extent, side_steps
 from graphkd_d2.modeling.regions import score_regions
 
@@ -26,7 +25,8 @@ from graphkd_d2.modeling.regions import score_regions
 class PageROIHeads(CascadeROIHeads):
     """One stage for each of ROI_BOX_CASCADE_HEAD.IOUS, on the finest of ROI_HEADS.IN_FEATURES.
 
-    Sampling, matching, masks and NMS are Detectron2's.
+    Sampling, matching, masks and NMS are Detectron2's. In training, the sampled proposals that
+    ``forward`` returns also carry the first stage's ``class_logits``.
     """
 
     @configurable
@@ -82,7 +82,11 @@ class PageROIHeads(CascadeROIHeads):
         self, features: list[Tensor], proposals: list[Instances], stage: int
     ) -> tuple[Tensor, Tensor]:
         pooled = self.box_pooler(features, [page.proposal_boxes for page in proposals])
-        return self.box_predictor[stage](self.box_head[stage](pooled, proposals))
+        logits, deltas = self.box_predictor[stage](self.box_head[stage](pooled, proposals))
+        if self.training:
+            for page, rows in zip(proposals, logits.split([*map(len, proposals)]), strict=True):
+                page.class_logits = rows
+        return logits, deltas
 
 
 class PageBoxHead(nn.Module):
@@ -104,15 +108,15 @@ class PageBoxHead(nn.Module):
     def forward(self, pooled: Tensor, proposals: list[Instances]) -> Tensor:
         """(R, C, 7, 7) samples to (R, width) box features."""
         content = self.content(self.cells(pooled.permute(0, 2, 3, 1)).relu().flatten(1))
-        x = self.mix(content + self.place(torch.cat([_place(page) for page in proposals])))
+        x = self.mix(content + self.place(torch.cat([_geometry(page) for page in proposals])))
         if self.graph is None:
             return x
         pages = x.split([len(page) for page in proposals]) if proposals[1:] else [x]
         return torch.cat([self.graph(page) for page in pages])
 
 
-def _place(page: Instances) -> Tensor:
-    """(R, 8): position on the page, which tells a running head from a heading, and size."""
+def _geometry(page: Instances) -> Tensor:
+    """(R, 8) features of position and size, which tell a running head from a heading."""
     boxes = page.proposal_boxes.tensor
     unit = boxes / page_extent(page.image_size, boxes) * 4 - 2
     sizes = side_steps(boxes).log() * 2 - 4
@@ -127,7 +131,9 @@ class GraphLayer(nn.Module):
         self.weight = nn.Parameter(torch.zeros(width, width))
 
     def forward(self, nodes: Tensor) -> Tensor:
-        edges = cosine_edges(nodes).clamp(min=0)
+        """(n, width) box features of one page, to the same shape."""
+        unit = F.normalize(nodes, dim=1)
+        edges = (unit @ unit.T).relu()
         scale = edges.sum(dim=1).clamp(min=1e-6).rsqrt()
         return nodes + F.linear((scale[:, None] * edges * scale) @ nodes, self.weight)
 
@@ -156,19 +162,19 @@ class PageOutputs(FastRCNNOutputLayers):
         logits, deltas = predictions
         labels = torch.cat([page.gt_classes for page in proposals])
         boxes = torch.cat([page.proposal_boxes.tensor for page in proposals])
-        true = [p.gt_boxes if p.has("gt_boxes") else p.proposal_boxes for p in proposals]
-        blocks = labels < self.num_classes
-        found = self.box2box_transform.apply_deltas(deltas[blocks], boxes[blocks])
-        errors = giou_loss(found, torch.cat([page.tensor for page in true])[blocks])
+        gt_boxes = [p.gt_boxes if p.has("gt_boxes") else p.proposal_boxes for p in proposals]
+        foreground = labels < self.num_classes
+        found = self.box2box_transform.apply_deltas(deltas[foreground], boxes[foreground])
+        errors = giou_loss(found, torch.cat([page.tensor for page in gt_boxes])[foreground])
 
-        # A box gets its class in full from a GIoU of 0.95; the rest goes to the background.
+        # Soft labels: the class's target rises from 0 at a GIoU of 0.25 to 1 at 0.95.
         fit = logits.new_zeros(len(labels), 1)
-        fit[blocks, 0] = ((0.75 - errors.detach()) / 0.7).clamp(0, 1)
-        wanted = F.one_hot(labels, self.num_classes + 1) * fit
-        wanted[:, -1:] = 1 - fit
+        fit[foreground, 0] = ((0.75 - errors.detach()) / 0.7).clamp(0, 1)
+        targets = F.one_hot(labels, self.num_classes + 1) * fit
+        targets[:, -1:] = 1 - fit
         count = max(len(labels), 1)
-        errors = errors + 0 * deltas[blocks].sum(dim=1)  # so that a NaN shows in this loss
+        errors = errors + 0 * deltas[foreground].sum(dim=1)  # so that a NaN shows in this loss
         return {
-            "loss_cls": F.cross_entropy(logits, wanted, reduction="sum") / count,
+            "loss_cls": F.cross_entropy(logits, targets, reduction="sum") / count,
             "loss_box_reg": errors.sum() / count * self.loss_weight["loss_box_reg"],
         }

@@ -3,6 +3,7 @@
 import io
 import pickle
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from graphkd_d2.config_files import merged_config
 from graphkd_d2.zoo.folder import MANIFEST, WEIGHTS, ModelFolder
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import atomic_write
+from read_d2.pages.layout import class_key
 
 # Our checkpoints carry the config that made them, as YAML text under this key.
 CONFIG_KEY = "graphkd_config"
@@ -88,6 +90,30 @@ def stored_classes(path: str | Path, checkpoint: dict[str, Any]) -> list[str]:
     return list(cfg.GRAPHKD.CLASS_NAMES) if cfg else []
 
 
+def match_classes(names: Sequence[str], classes: Sequence[str]) -> list[int | None]:
+    """Each name's index in ``classes``, or None. An exact match beats one by ``class_key``."""
+    index = {class_key(name): i for i, name in enumerate(classes)}
+    index |= {name: i for i, name in enumerate(classes)}
+    return [index.get(name, index.get(class_key(name) or name)) for name in names]
+
+
+def carry_classes(
+    weights: dict[str, Any], old: Sequence[str], model: nn.Module, new: Sequence[str]
+) -> None:
+    """Reorder the classifiers' rows in ``weights``, in place, from ``old`` classes to ``new``.
+
+    A class that ``old`` lacks keeps the row that ``model`` was initialised with.
+    """
+    for key, fresh in model.state_dict().items():
+        is_classifier = key.rpartition(".")[0].endswith(("cls_score", "proposal_generator.classes"))
+        if is_classifier and key in weights and weights[key].shape[1:] == fresh.shape[1:]:
+            stored, weights[key] = weights[key], fresh.detach().cpu().clone()
+            weights[key][len(new) :] = stored[len(old) :]  # the background, in layers that have one
+            for row, source in enumerate(match_classes(new, old)):
+                if source is not None:
+                    weights[key][row] = stored[source]
+
+
 def load_whole(model: nn.Module, checkpoint: dict[str, Any], path: str | Path) -> None:
     """Load weights, and raise where Detectron2 would log a line and leave a layer random."""
     if not checkpoint["model"]:
@@ -101,8 +127,10 @@ def load_whole(model: nn.Module, checkpoint: dict[str, Any], path: str | Path) -
 
 def require_whole(report: Any, path: str | Path) -> None:
     """Raise if a checkpointer's report shows that the weights are not this model's."""
-    wrong = {key: (found, wanted) for key, found, wanted in report.incorrect_shapes}
-    problems = [f"{key} has shape {found}, not {wanted}" for key, (found, wanted) in wrong.items()]
+    wrong = {key: (found, expected) for key, found, expected in report.incorrect_shapes}
+    problems = [
+        f"{key} has shape {found}, not {expected}" for key, (found, expected) in wrong.items()
+    ]
     problems += [f"{key} is missing" for key in report.missing_keys if key not in wrong]
     # A deeper network's weights fill every tensor of a shallower one.
     problems += [f"{key} has no layer" for key in report.unexpected_keys if _is_needed(key)]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -19,12 +20,15 @@ from support import CLASSES, INSTANT, STOCK, STOCK_CASCADE, as_rows, small_confi
 
 import graphkd_d2
 from graphkd_d2.cli import main
+from graphkd_d2.config_files import read_config
 from graphkd_d2.data.mapper import EvaluationMapper
 from graphkd_d2.engine.checkpoint import Checkpointer
 from graphkd_d2.export import quantise
 from graphkd_d2.export.folder import export_run
+from graphkd_d2.export.onnx_graph import NotTraceable, check_graph, to_fp16, to_onnx
 from graphkd_d2.export.onnx_stem import widen_stem
 from graphkd_d2.inference import backends
+from graphkd_d2.inference.torch_backend import TorchBackend
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import read_page
 
@@ -41,10 +45,11 @@ def through_layoutparser(folder):
     return layoutparser.Detectron2LayoutModel(*files, label_map=graphkd_d2.label_map(folder))
 
 
-def matched_share(rows, others):
-    """The share of rows that the others have too. Near ties may swap places, or fall to NMS."""
-    gaps = np.abs(np.array(rows)[:, None] - np.array(others)) / (0.5, 0.5, 0.5, 0.5, 0.002)
-    return (gaps.max(axis=2).min(axis=1) < 1).mean()
+def assert_same_blocks(rows, others, pixels=0.05, score=1e-4):
+    """Rows of a box and its score, in any order."""
+    gaps = np.abs(np.array(rows)[:, None] - np.array(others)) / (*[pixels] * 4, score)
+    assert len(rows) == len(others) > 5
+    assert gaps.max(axis=2).min(axis=0).max() < 1 and gaps.max(axis=2).min(axis=1).max() < 1
 
 
 @pytest.mark.parametrize(
@@ -73,23 +78,26 @@ def test_the_same_blocks_after_export_and_a_move(pages, teacher, page, tmp_path,
         == 0
     )
     folder = shutil.move(tmp_path / "first", tmp_path / "moved")
+    weights = torch.load(folder / "model.pth")["model"]
+    # Rounding would reorder the near ties of so short a run. The tied first layer is exported.
+    for name, tensor in trained.state_dict().items():
+        if tensor.ndim > 1 and name in weights:
+            tensor.copy_(weights[name] if tensor.shape[1] == 3 else tensor.half())
     with torch.no_grad():
         found = trained([EvaluationMapper(cfg).model_input(Image.fromarray(page))])[0]["instances"]
     before = torch.cat([found.pred_boxes.tensor, found.scores[:, None]], dim=1).tolist()
 
     model = through_layoutparser(folder)
     after = as_rows(model.detect(page))
-    assert len(after) == len(before) > 5
-    assert matched_share(before, after) >= 0.9
-    assert matched_share(after, as_rows(model.detect(page[:, :, ::-1]))) >= 0.9
+    assert_same_blocks(before, after)
+    assert_same_blocks(after, as_rows(model.detect(page[:, :, ::-1])))
     traceable = "test_vit" not in changes.values()
     assert (folder / "model.onnx").exists() == traceable
     for backend in ("torch", "onnx" if traceable else None):
         loaded = graphkd_d2.load(folder, backend, tidy=False).detect(page)
-        assert matched_share(after, as_rows(loaded)) >= 0.9
+        assert_same_blocks(after, as_rows(loaded), 0.5, 0.002)
         assert {block.type for block in loaded} <= set(CLASSES)
 
-    weights = torch.load(folder / "model.pth")["model"]
     assert {key.split(".")[0] for key in weights} == {"backbone", "proposal_generator", "roi_heads"}
     assert all(value.dtype == torch.float16 for value in weights.values() if value.ndim > 1)
     text = (folder / "config.yaml").read_text()
@@ -158,17 +166,52 @@ def test_importing_the_package_loads_neither_torch_nor_detectron2():
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"
 
 
-@pytest.mark.parametrize(("allowed", "kept"), [(100, "int8"), (-100, "float32")])
-def test_int8_is_kept_only_within_the_allowed_loss(
-    teacher_run, page, tmp_path, monkeypatch, allowed, kept
-):
-    monkeypatch.setattr(quantise, "MAX_LOSS", allowed)
-    notes = export_run(teacher_run, tmp_path / "model", score_threshold=0.01, onnx="int8")
-    assert notes[-1].endswith(f"kept {kept}")
-    assert (b"QuantizeLinear" in (tmp_path / "model/model.onnx").read_bytes()) == (kept == "int8")
+@pytest.fixture(scope="module")
+def tiny(pages):
+    """The zoo's tiny detector, its float32 graph, and a config with the painted pages."""
+    folder = graphkd_d2.find_model("doclaynet_tiny_v1")
+    detector, cfg = TorchBackend(folder).detector.cpu(), read_config(folder.config)
+    cfg.DATASETS.TRAIN = cfg.DATASETS.TEST = [str(pages)]
+    return detector, to_onnx(detector), cfg, folder.settings
+
+
+def test_the_check_refuses_a_graph_that_is_wrong_for_a_fifth_of_the_regions(tiny):
+    detector, graph, *_ = tiny
+    check_graph(detector, to_fp16(graph))
+
+    def shifted(page):
+        boxes, scores = detector(page)
+        boxes[::5] += 5
+        return boxes, scores
+
+    with pytest.raises(NotTraceable, match="torch's results"):
+        check_graph(shifted, graph)
+
+
+def test_int8_keeps_the_ap_or_is_refused(tiny, records, page, monkeypatch):
+    _, graph, cfg, settings = tiny
+    monkeypatch.setattr(quantise, "MAX_LOSS", 5)  # on four pages, one box is worth a point
+    file, verdict = quantise.quantised_if_harmless(graph, cfg, settings)
+    before, after = map(float, re.findall(r"\d+\.\d+", verdict))
+    assert before > 50 and after == pytest.approx(before, abs=5)
+    assert b"QuantizeLinear" in file
     for vnni in (True, False):
         monkeypatch.setattr(backends, "_has_vnni", lambda vnni=vnni: vnni)
-        assert len(graphkd_d2.load(tmp_path / "model", "onnx").detect(page)) > 0
+        _, scores = backends.OnnxBackend(file, 1)(page)
+        assert scores.max() > 0.8
+
+    damaged = onnx.load_from_string(graph)
+    stem = next(x for x in damaged.graph.initializer if x.dims[1:] == [3, 3, 3])
+    stem.raw_data = bytes(len(stem.raw_data))
+    monkeypatch.setattr(quantise, "_quantised", lambda *_: damaged.SerializeToString())
+    file, verdict = quantise.quantised_if_harmless(graph, cfg, settings)
+    assert file == to_fp16(graph) and verdict.endswith("kept float32")
+
+
+def test_the_command_reports_its_int8_check(teacher_run, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(quantise, "_quantised", lambda graph, cfg: graph)
+    assert main(["export", str(teacher_run), "--out", str(tmp_path / "model"), "--int8"]) == 0
+    assert "kept int8" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,16 @@
 import copy
 
 import pytest
+import timm
 import torch
 from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes, Instances
 from torch import nn
 
 from graphkd_d2.modeling import regions
+from graphkd_d2.modeling.backbone import TimmPyramid
 from graphkd_d2.modeling.context import PageContext
-from graphkd_d2.modeling.depthwise import DepthwiseConv2d, speed_up_depthwise
+from graphkd_d2.modeling.depthwise import FastBackwardDepthwiseConv2d, speed_up_depthwise
 from graphkd_d2.modeling.pooler import SidePooler, pool_in_float32
 from graphkd_d2.modeling.proposer import _assign, _decode
 from graphkd_d2.modeling.roi_heads import GraphLayer, PageBoxHead
@@ -20,15 +22,51 @@ from graphkd_d2.modeling.roi_heads import GraphLayer, PageBoxHead
 @pytest.mark.parametrize(("kernel", "stride"), [(5, 1), (5, 2), (3, 2), (7, 1)])
 def test_fast_depthwise_has_torchs_values_and_gradients(kernel, stride, size):
     plain = nn.Conv2d(8, 8, kernel, stride, kernel // 2, groups=8, bias=False).double()
-    fast = copy.deepcopy(plain)
-    speed_up_depthwise(fast)
-    assert isinstance(fast, DepthwiseConv2d)
+    speed_up_depthwise(network := nn.Sequential(copy.deepcopy(plain)))
+    (fast,) = network
+    assert isinstance(fast, FastBackwardDepthwiseConv2d)
     x = torch.randn(2, 8, *size, dtype=torch.float64, requires_grad=True)
     results = []
     for layer in (plain, fast):
         y = layer(x)
         results.append((y, *torch.autograd.grad(y.sin().sum(), (x, layer.weight))))
     torch.testing.assert_close(*results)
+
+
+def pyramid(name):
+    body = timm.create_model(name, features_only=True, out_indices=(-4, -3, -2, -1))
+    shapes = body.feature_info.channels(), body.feature_info.reduction()
+    return TimmPyramid(body=body, body_channels=shapes[0], body_strides=shapes[1], channels=8)
+
+
+def assert_folding_changes_nothing(network):
+    images = torch.randn(2, 3, 64, 96)
+    plain = network(images)  # with gradients, nothing is folded
+    with torch.no_grad():
+        for name, level in network(images).items():
+            assert (level - plain[name]).norm() <= 1e-4 * plain[name].norm()
+
+
+# The last two also have norms whose input a shortcut reads.
+@pytest.mark.parametrize(
+    "name", ["tf_efficientnet_lite0", "mobilenetv4_hybrid_medium", "resnetv2_18"]
+)
+def test_folded_norms_give_the_same_maps(name):
+    network = pyramid(name)
+    network(torch.randn(2, 3, 64, 96) * 3 + 1)  # moves the statistics away from the identity
+    assert_folding_changes_nothing(network.eval())
+    (folded,) = network._folded.values()
+    has_norms = any(isinstance(layer, nn.BatchNorm2d) for layer in folded.modules())
+    assert has_norms == (name != "tf_efficientnet_lite0")
+
+
+def test_folded_norms_follow_training_and_loading():
+    network = pyramid("test_efficientnet").eval()
+    assert_folding_changes_nothing(network)
+    network.train()(torch.randn(2, 3, 64, 64) * 9)
+    assert_folding_changes_nothing(network.eval())
+    nn.Sequential(network).load_state_dict(nn.Sequential(pyramid("test_efficientnet")).state_dict())
+    assert_folding_changes_nothing(network)
 
 
 def test_pooler_samples_around_the_sides_of_each_pages_boxes():
@@ -90,6 +128,16 @@ def test_context_adds_nothing_at_first_and_then_reaches_across_its_own_page():
     torch.testing.assert_close(before[1], after[1])
 
 
+def test_context_attends_alike_in_training_and_at_inference():
+    context, level = PageContext(8, 4, layers=1), torch.randn(2, 8, 6, 5)
+    nn.init.normal_(context.out.weight)
+    nn.init.normal_(context.layers[0].qkv[1].weight, std=0.15)
+    with torch.autocast("cpu", torch.bfloat16):
+        trained = context(level)
+    expected = context.eval()(level)
+    assert (trained - expected).norm() < 0.03 * expected.norm()
+
+
 def test_context_tells_like_cells_apart_by_their_place():
     context = PageContext(8, 4, layers=1)
     nn.init.normal_(context.out.weight)
@@ -102,7 +150,7 @@ def test_boxes_vote_with_near_matches_of_their_class_only(monkeypatch):
     scores = torch.tensor([[0.8, 0], [0.4, 0], [0.9, 0], [0, 0.9], [0.5, 0.5]])
     expected = boxes.clone()
     expected[:2, 2] = (4 * 100 + 110) / 5
-    torch.testing.assert_close(regions.voted(boxes, scores), expected)
-    assert regions.voted(boxes[:0], scores[:0]).shape == (0, 4)
+    torch.testing.assert_close(regions.vote_boxes(boxes, scores), expected)
+    assert regions.vote_boxes(boxes[:0], scores[:0]).shape == (0, 4)
     monkeypatch.setattr(regions, "_MAX_VOTERS", 1)
-    torch.testing.assert_close(regions.voted(boxes, scores), boxes)
+    torch.testing.assert_close(regions.vote_boxes(boxes, scores), boxes)

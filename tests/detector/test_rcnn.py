@@ -108,8 +108,9 @@ def test_training_leaves_the_teacher_alone_and_out_of_the_checkpoint(student, te
     }
 
 
-def test_inference_loads_no_teacher_and_ignores_channel_order(student):
-    cfg = student()
+def test_inference_loads_no_teacher_and_ignores_channel_order(student, teacher):
+    files = {"CONFIG": teacher / "config.yaml", "WEIGHTS": "gone.pth"}
+    cfg = student({f"GRAPHKD.TEACHER.{key}": file for key, file in files.items()})
     model = build_model(cfg).eval()
     (page, _) = batch_for(cfg)
     page["image"][0] //= 2

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from unittest.mock import create_autospec
 
 import numpy as np
 import pytest
@@ -9,12 +10,12 @@ import torch
 import yaml
 from detectron2.modeling import build_model
 from detectron2.structures import Boxes
-from support import CLASSES, GRAPH_LOSSES, small_config, step
+from support import CLASSES, GRAPH_LOSSES, small_config, step, train
 
 from graphkd_d2.config_files import merged_config
+from graphkd_d2.distill import teacher as teacher_module
 from graphkd_d2.distill.teacher import Teacher
 from graphkd_d2.engine.trainer import Trainer
-from graphkd_d2.modeling.classes import match_classes
 from graphkd_d2.modeling.weights import read_checkpoint, stored_config
 from read_d2.pages.errors import InputError
 
@@ -84,19 +85,18 @@ def test_stock_rcnns_teach(student, tmp_path, model):
 def test_a_teacher_sees_its_own_channel_order_size_and_classes(tmp_path):
     write_foreign(tmp_path)
     teacher = Teacher(tmp_path / "config.yml", str(tmp_path / "model_final.pth"), LABEL_MAP)
-    teacher.load(torch.device("cpu"), CLASSES)
     large = torch.randint(256, (3, 128, 64), dtype=torch.uint8)
     page = {"image": large[:, ::2, ::2], "teacher_image": large}
-    lesson = teacher.teach([page], "RGB", [Boxes(torch.tensor([[4.0, 8, 20, 30]]))])
+    outputs = teacher.teach([page], "RGB", [Boxes(torch.tensor([[4.0, 8, 20, 30]]))], CLASSES)
 
     model, heads = teacher.model, teacher.model.roi_heads
     features = model.backbone(model.preprocess_image([{"image": large.flip(0)}]).tensor)
     box = Boxes(torch.tensor([[8.0, 16, 40, 60]]))
     pooled = heads.box_pooler([features[name] for name in LEVELS], [box])
     own = heads.box_predictor(heads.box_head(pooled))[0].softmax(1)[0]
-    torch.testing.assert_close(lesson.pooled, pooled, atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(outputs.features["p2"], features["p2"], atol=1e-4, rtol=1e-3)
     expected = torch.cat([own[1:12].flip(0), own[:1] + own[12:]])
-    torch.testing.assert_close(lesson.logits.softmax(1)[0], expected)
+    torch.testing.assert_close(outputs.logits.softmax(1)[0], expected)
 
 
 def test_a_checkpoint_of_ours_brings_its_class_names(student, teacher_run, tmp_path):
@@ -175,18 +175,32 @@ def test_a_nameless_teacher_needs_a_label_map_unless_only_features_are_taught(st
 
 
 def test_a_teacher_must_be_an_rcnn(student, tmp_path):
+    write_foreign(tmp_path)
     (tmp_path / "config.yml").write_text("MODEL:\n  META_ARCHITECTURE: RetinaNet\n")
     with pytest.raises(InputError, match="must be an R-CNN"):
         Trainer(student())
 
 
-def test_class_matching():
-    assert match_classes(["", "TEXT", "table", "text"], 4, ["Table", "text"]) == [
-        [2],
-        [1, 3],
-        [0, 4],
-    ]
-    with pytest.raises(InputError, match=r"data has no classes named \['map'\]"):
-        match_classes(["text", "map"], 2, ["text"])
+def test_class_matching(tmp_path):
+    write_foreign(tmp_path, {**FPN, "ROI_HEADS": {**FPN["ROI_HEADS"], "NUM_CLASSES": 4}})
+    files = tmp_path / "config.yml", str(tmp_path / "model_final.pth")
+    teacher = Teacher(*files, ["", "TEXT", "list item", "text"])
+    assert teacher.labels_in(["List-item", "text"]).tolist() == [2, 1, 0, 1, 2]
+    with pytest.raises(InputError, match=r"data has no classes named \['list item'\]"):
+        teacher.labels_in(["text"])
     with pytest.raises(InputError, match=r"it has no classes named \['map'\]"):
-        match_classes(["text"], 1, ["text", "map"])
+        teacher.labels_in(["List-item", "text", "map"])
+
+
+def test_a_run_reads_and_builds_its_teacher_once(student, tmp_path, monkeypatch):
+    write_foreign(tmp_path)
+    calls = []
+    for owner, name in [
+        (teacher_module, "read_config"),
+        (teacher_module, "read_checkpoint"),
+        (Teacher, "_build"),
+    ]:
+        calls.append(create_autospec(getattr(owner, name), side_effect=getattr(owner, name)))
+        monkeypatch.setattr(owner, name, calls[-1])
+    train(student({"SOLVER.MAX_ITER": 1, "DATASETS.TEST": []}))
+    assert [call.call_count for call in calls] == [1, 1, 1]
