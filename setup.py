@@ -17,8 +17,10 @@ setup(
         "read_d2": ["zoo/*/*"],
     },
     install_requires=[
+        "ijson>=3.1",
         "layoutparser>=0.3.4,<0.4",  # we add to its catalog of models
         "lxml",
+        "msgspec>=0.18",
         "numpy",
         "onnxruntime>=1.19,<2",
         "pillow>=10.1",

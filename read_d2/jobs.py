@@ -10,7 +10,7 @@ from tqdm import tqdm
 from read_d2.formats import ClassChanges, read_annotations
 from read_d2.formats.classes import NO_CHANGES
 from read_d2.formats.coco import write_coco
-from read_d2.formats.coco_parts import read_parts
+from read_d2.formats.reading import read_parts
 from read_d2.metrics import score_sets
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import require_free

@@ -27,7 +27,7 @@ import read_d2
 from read_d2 import generator, metrics
 from read_d2.formats import read_annotations, read_checked
 from read_d2.formats.coco import write_coco
-from read_d2.formats.page import write_page
+from read_d2.formats.page_xml import write_page
 from read_d2.pages.documents import list_files
 from read_d2.pages.layout import Collection
 

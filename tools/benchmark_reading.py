@@ -19,7 +19,7 @@ from reporting import ROOT, write_result
 
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
-from read_d2.formats.page import write_page
+from read_d2.formats.page_xml import write_page
 from read_d2.pages.layout import Collection, Layout
 
 CLASSES = ("Title", "Text", "Table", "Picture")

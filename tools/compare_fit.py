@@ -18,7 +18,7 @@ from reporting import ROOT, record_arms
 from runs import finish
 
 import graphkd_d2
-from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.export.folder import export_run
 from graphkd_d2.fit.results import curve, measure
 from graphkd_d2.fit.split import sample_pages

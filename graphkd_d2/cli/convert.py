@@ -1,10 +1,12 @@
-"""``graphkd convert``."""
+"""``graphkd convert``: annotations of any format as one COCO file."""
 
 import argparse
-from collections import Counter
+import os
+from dataclasses import replace
 from pathlib import Path
 
 from graphkd_d2.cli.classes import add_class_arguments, class_changes
+from read_d2.pages.errors import InputError, Problems
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -19,12 +21,43 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def _run(args: argparse.Namespace) -> None:
-    from read_d2.formats.conversion import convert
+    from read_d2.formats import read_annotations
+    from read_d2.formats.coco import write_coco
+    from read_d2.formats.finder import ImageFinder, MissingImageError
 
-    written, missing = convert(args.annotations, args.out, class_changes(args), args.overwrite)
-    counts = Counter(label for page in written.pages for label in page.labels.tolist())
-    print(f"Wrote {len(written.pages)} pages with {counts.total()} regions to {args.out}")
-    for label, name in enumerate(written.classes):
-        print(f"{counts[label]:8}  {name}")
+    out = args.out
+    if out.suffix.lower() != ".json" or out.is_dir():
+        raise InputError(f"{out}: give the name of a .json file")
+    if out.exists() and not args.overwrite:
+        raise InputError(f"{out}: already exists; give another name, or --overwrite")
+    collection = read_annotations(args.annotations, class_changes(args))
+    if out.exists() and out.resolve() in {Path(page.source).resolve() for page in collection.pages}:
+        raise InputError(f"{out}: it is among the files to convert; write it elsewhere")
+
+    problems, images, folder, missing = Problems(), ImageFinder(), out.parent.resolve(), 0
+    for index, page in enumerate(collection.pages):
+        with problems.noting(page.source, page.file_name):
+            try:
+                name = os.path.relpath(images.find(page.source, page.file_name), folder)
+            except MissingImageError:
+                name = _stated_name(page.file_name, Path(page.source), args.annotations)
+                missing += 1
+            collection.pages[index] = replace(page, file_name=name.replace(os.sep, "/"))
+    problems.raise_any()
+    write_coco(collection, out)
+
+    counts = collection.counts()
+    print(f"Wrote {len(collection.pages)} pages with {counts.sum()} regions to {out}")
+    for count, name in zip(counts, collection.classes, strict=True):
+        print(f"{count:8}  {name}")
     if missing:
         print(f"The images of {missing} pages were not found; training will need them.")
+
+
+def _stated_name(name: str, source: Path, root: Path) -> str:
+    """An absent image's name, under the folder of its document: each book may have a 0001.jpg."""
+    from read_d2.formats.folders import folder_document
+
+    name = name or (source.stem if source.suffix != ".json" else "")
+    folder = folder_document(source.parent, root) if root.is_dir() else ""
+    return f"{folder}/{name}" if folder and name and "/" not in name else name

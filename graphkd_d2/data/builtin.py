@@ -1,14 +1,18 @@
 """The datasets that have names: public ones under ``$DETECTRON2_DATASETS``, and painted pages."""
 
 import os
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from detectron2.data import MetadataCatalog
+from detectron2.data import DatasetCatalog, MetadataCatalog
 
-from graphkd_d2.data.files import Source, register_file
-from read_d2.formats.reading import Split
+from read_d2.formats.check import check_pages, numbered_by
+from read_d2.formats.finder import ImageFinder
+from read_d2.formats.reading import read_pages
+from read_d2.pages.errors import Problems
+from read_d2.pages.layout import Collection
+from read_d2.pages.records import PageLoader
 from read_d2.synthetic.catalog import register_read_dataset
 
 DOCLAYNET_CLASSES = (
@@ -37,40 +41,56 @@ def datasets_root() -> Path:
 def register_public_sets() -> None:
     """Register the official layouts and our sample. No file is opened until its dataset is used."""
     root = datasets_root()
+    publaynet, prima = root / "publaynet", root / "PRImA"
     for split in ("train", "val"):
-        folder = root / "publaynet"
-        source = Source(folder / f"{split}.json", folder / split, published=True)
-        register_file(f"publaynet_{split}", source, PUBLAYNET_CLASSES, PUBLAYNET_CLASSES[:3])
-        folder = root / "PRImA"
-        select = partial(_prima_split, validation=split == "val")
-        source = Source(folder / "XML", folder / "Images", select, published=True)
-        register_file(f"prima_{split}", source, PRIMA_CLASSES, PRIMA_CLASSES[:1])
+        files = publaynet / f"{split}.json", publaynet / split
+        _register(f"publaynet_{split}", *files, PUBLAYNET_CLASSES, PUBLAYNET_CLASSES[:3])
+        files, select = (prima / "XML", prima / "Images"), partial(_prima_split, split)
+        _register(f"prima_{split}", *files, PRIMA_CLASSES, PRIMA_CLASSES[:1], select)
     for split in ("train", "val", "test"):
-        folder = root / "HJDataset"
-        file = folder / "annotations" / f"instances_{split}.json"
-        source = Source(file, folder / split, published=True)
-        register_file(f"hjdataset_{split}", source, text_classes=HJDATASET_TEXT)
-        folder = root / "DocLayNet"
-        source = Source(folder / "COCO" / f"{split}.json", folder / "PNG", published=True)
-        register_file(f"doclaynet_{split}", source, DOCLAYNET_CLASSES, DOCLAYNET_TEXT)
+        files = root / f"HJDataset/annotations/instances_{split}.json", root / "HJDataset" / split
+        _register(f"hjdataset_{split}", *files, (), HJDATASET_TEXT)
+        files = root / f"DocLayNet/COCO/{split}.json", root / "DocLayNet/PNG"
+        _register(f"doclaynet_{split}", *files, DOCLAYNET_CLASSES, DOCLAYNET_TEXT)
     for split in ("train", "dev"):
-        source = Source(root / "doclaynet" / f"{split}.json", published=True)
-        register_file(f"doclaynet_sample_{split}", source, DOCLAYNET_CLASSES, DOCLAYNET_TEXT)
+        files = root / f"doclaynet/{split}.json", root / "doclaynet/images"
+        _register(f"doclaynet_sample_{split}", *files, DOCLAYNET_CLASSES, DOCLAYNET_TEXT)
 
 
-def _prima_split(whole: Split, validation: bool) -> Split:
+def _register(
+    name: str,
+    annotations: Path,
+    image_folder: Path,
+    classes: Sequence[str],
+    text_classes: Sequence[str],
+    select: Callable[[Collection], Collection] = lambda pages: pages,
+) -> None:
+    """Register a public set, unless the user has one of that name. ``classes`` may be empty."""
+    if name in DatasetCatalog:
+        return
+    metadata = MetadataCatalog.get(name).set(evaluator_type="coco", text_classes=list(text_classes))
+    if classes:
+        metadata.thing_classes = list(classes)
+
+    def read() -> Collection:
+        problems, images = Problems(), ImageFinder(image_folder)
+        pages = select(read_pages(annotations, images, problems))
+        # The labels are taken as they are, since they are not the user's to mend.
+        pages = check_pages(pages, images, problems, strict=False)
+        pages = numbered_by(pages, classes or pages.classes, problems)
+        problems.raise_any()
+        metadata.thing_classes = list(pages.classes)
+        return pages
+
+    DatasetCatalog.register(name, PageLoader(read))
+
+
+def _prima_split(split: str, whole: Collection) -> Collection:
     """PRImA in the paper's six classes. It has no official split: every fifth page validates."""
-    pages = [
-        replace(page, classes=tuple(map(_prima_class, page.classes)))
-        for number, page in enumerate(whole.pages, 1)
-        if (number % 5 == 0) == validation
-    ]
-    return replace(whole, pages=pages, classes=PRIMA_CLASSES)
-
-
-def _prima_class(name: str) -> str:
-    """The PAGE reader names a text region by its type, and any other by its element."""
-    return _PRIMA_REGIONS.get(name, "Other") if name.endswith("Region") else "Text"
+    pages = [page for n, page in enumerate(whole.pages, 1) if (n % 5 == 0) == (split == "val")]
+    # The PAGE reader names a text region by its type, and any other by its element.
+    names = [_PRIMA_REGIONS.get(n, "Other") if "Region" in n else "Text" for n in whole.classes]
+    return Collection(pages, whole.classes).relabelled(names, PRIMA_CLASSES)
 
 
 def register_painted_sets() -> None:

@@ -17,7 +17,7 @@ from detectron2.utils.events import get_event_storage
 from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
 from graphkd_d2.data.synthetic import MixingMapper
 from read_d2.pages.errors import InputError
-from read_d2.pages.records import Record
+from read_d2.pages.records import PageRecords, Record, dataset_pages
 
 Mapper = Callable[[Record], Record]
 PROGRESS = "time_spent"
@@ -26,12 +26,17 @@ PROGRESS = "time_spent"
 
 def build_train_loader(cfg: CfgNode) -> Iterable[Any]:
     plain, painted = TrainingMapper(cfg), cfg.GRAPHKD.SYNTHETIC
+    pages = [page for name in cfg.DATASETS.TRAIN for page in dataset_pages(name).pages]
+    if cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS:
+        pages = [page for page in pages if len(page.without_crowds())]
+    if not pages:
+        raise InputError(f"no page of {cfg.DATASETS.TRAIN} has a box to learn from")
 
     def loader(mapper: Mapper) -> Iterable[Any]:
         node = cfg.GRAPHKD.UNLABELLED
         if node.BOXES and node.BOXES not in cfg.DATASETS.TRAIN:
             mapper = _UnlabelledMapper(mapper, plain, DatasetCatalog.get(node.BOXES), node.RATIO)
-        return build_detection_train_loader(cfg, mapper=mapper)
+        return build_detection_train_loader(cfg, mapper=mapper, dataset=PageRecords(pages))
 
     if not painted.RATIO:
         return loader(plain)

@@ -11,11 +11,10 @@ from PIL import Image
 from torch import Tensor
 
 from graphkd_d2.data.augment import Placement, resize, retone
-from graphkd_d2.data.pages import record_page
 from graphkd_d2.distill.teacher import Teacher, distils
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import input_size, with_square_pixels
-from read_d2.pages.records import Record, record_layout
+from read_d2.pages.records import Record, record_image, record_layout
 
 
 class EvaluationMapper:
@@ -27,7 +26,7 @@ class EvaluationMapper:
 
     def __call__(self, record: Record) -> Record:
         unlabelled = {key: value for key, value in record.items() if key != "annotations"}
-        return {**unlabelled, **self.model_input(record_page(record))}
+        return {**unlabelled, **self.model_input(record_image(record))}
 
     def model_input(self, page: Image.Image) -> Record:
         """One entry of a batch."""
@@ -146,7 +145,7 @@ class TrainingMapper:
         """The page, with no more pixels than training can use, and its size on disk."""
         if (cached := self._cache.get(record["file_name"])) is not None:
             return cached
-        page = record_page(record)
+        page = record_image(record)
         image = torch.from_numpy(_pixels(page, self.image_format)).permute(2, 0, 1)
         _, height, width = image.shape
         rules = [*self.sizes, *(self.teacher_sizes or ())]

@@ -5,17 +5,17 @@ import platform
 from pathlib import Path
 
 from detectron2.config import CfgNode
-from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data import MetadataCatalog
 
 from graphkd_d2 import zoo
-from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.data.datasets import prepare_datasets, require_scorable
 from graphkd_d2.data.nesting import nested_classes
-from graphkd_d2.data.pages import require_scorable
 from graphkd_d2.data.synthetic import real_training_sets, register_declared_set
 from graphkd_d2.data.unlabelled import label_for_run
 from graphkd_d2.engine.device import pick_device
 from graphkd_d2.modeling.weights import read_checkpoint, stored_classes
 from read_d2.pages.errors import InputError
+from read_d2.pages.records import dataset_pages
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -50,8 +50,7 @@ def complete_config(cfg: CfgNode, *, training: bool = True) -> None:
     if training and (boxes := _teachers_boxes(cfg)):
         prepare_datasets([boxes], classes)
     for name in test:
-        records = DatasetCatalog.get(name)
-        require_scorable(name, {r["file_name"]: len(r.get("annotations", ())) for r in records})
+        require_scorable(name, dataset_pages(name))
         metadata = MetadataCatalog.get(name)
         metadata.evaluator_type = metadata.get("evaluator_type", "coco")
     if frozen:
@@ -73,7 +72,7 @@ def _teachers_boxes(cfg: CfgNode) -> str:
         names = [*cfg.DATASETS.TRAIN, *cfg.DATASETS.TEST]
         if not cfg.DATASETS.TRAIN:
             prepare_datasets(names)
-        known = [record["file_name"] for name in names for record in DatasetCatalog.get(name)]
+        known = [page.file_name for name in names for page in dataset_pages(name).pages]
         node.BOXES = str(label_for_run(cfg, known))
     return str(node.BOXES)
 

@@ -11,9 +11,9 @@ from detectron2.data import DatasetCatalog
 from detectron2.structures import Boxes, Instances
 from PIL import Image
 
-from graphkd_d2.data.pages import record_page
 from graphkd_d2.evaluation.evaluators import build_evaluator
 from read_d2.pages.layout import Layout
+from read_d2.pages.records import record_image
 
 
 def score_detector(find: Callable[[Image.Image], Layout], dataset_name: str) -> dict[str, Any]:
@@ -21,7 +21,7 @@ def score_detector(find: Callable[[Image.Image], Layout], dataset_name: str) -> 
     evaluator = build_evaluator(dataset_name)
     evaluator.reset()
     for record in DatasetCatalog.get(dataset_name):
-        page = record_page(record)
+        page = record_image(record)
         boxes, scores, labels = map(torch.tensor, find(page))
         found = Instances(
             page.size[::-1], pred_boxes=Boxes(boxes), scores=scores, pred_classes=labels

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from graphkd_d2.config import default_config
 from graphkd_d2.config_files import changed_values
-from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.distill.rcnn import GraphKDRCNN, symmetric
 from graphkd_d2.distill.teacher import remove_teacher
 from graphkd_d2.engine.checkpoint import chosen_checkpoint

@@ -14,7 +14,7 @@ import numpy as np
 from detectron2.data import DatasetCatalog
 from PIL import Image
 
-from graphkd_d2.data.pages import require_scorable
+from graphkd_d2.data.datasets import require_scorable
 from graphkd_d2.data.unlabelled import unlabelled_sources
 from graphkd_d2.fit.request import Request
 from graphkd_d2.fit.split import MAX_PAGES, sample_pages, split_pages
@@ -47,7 +47,7 @@ class Inputs:
         paths = [request.annotations, *([request.val] if request.val else [])]
         splits = read_checked(paths, request.changes)
         for path, part in zip(paths, splits, strict=True):
-            require_scorable(str(path), {page.file_name: len(page) for page in part.pages})
+            require_scorable(str(path), part)
         classes = list(splits[0].classes)
         if unknown := [name for name in request.text_classes if name not in classes]:
             raise InputError(f"--text-classes: {unknown} are not among {classes}")

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from graphkd_d2.config_files import read_config
-from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.fit.folder import FORMAT_VERSION, FitFolder
 from graphkd_d2.fit.layouts import painted_samples
 from graphkd_d2.fit.results import curve, measure

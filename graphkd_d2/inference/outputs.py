@@ -15,6 +15,7 @@ from graphkd_d2.inference.batch import PageResult
 from graphkd_d2.inference.drawing import draw_blocks
 from graphkd_d2.inference.journal import Record
 from read_d2.formats.coco import write_coco
+from read_d2.formats.page_xml import write_page
 from read_d2.pages.documents import StoredPage, list_files
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import atomic_write
@@ -92,17 +93,18 @@ class Outputs:
         write_coco(Collection(layouts, tuple(classes)), self.out, pages, boxes)
 
     def write_xml(self, page: StoredPage, record: Record, classes: Sequence[str]) -> None:
-        from read_d2.formats.page import write_page  # other outputs start faster without lxml
-
-        file, scores = self.xml(page), [block["score"] for block in record["blocks"]]
-        write_page(self._layout(record, classes, file.parent), classes, file, scores)
+        file = self.xml(page)
+        write_page(self._layout(record, classes, file.parent), classes, file)
 
     def _layout(self, record: Record, classes: Sequence[str], folder: Path) -> Layout:
         image = self._page_image(Path(record["file"]), record["page"]) or Path(record["file"])
         name = Path(os.path.relpath(image.parent.resolve() / image.name, folder.resolve()))
         boxes = np.array([block["box"] for block in record["blocks"]], float).reshape(-1, 4)
         labels = np.array([classes.index(block["type"]) for block in record["blocks"]], np.int64)
-        return Layout(boxes, labels, record["width"], record["height"], name.as_posix())
+        scores = np.array([block["score"] for block in record["blocks"]], float)
+        return Layout(
+            boxes, labels, record["width"], record["height"], name.as_posix(), scores=scores
+        )
 
     def _name(self, file: Path, number: int | None) -> str:
         return self._stems[file] + (f"-p{number:04d}" if number else "")

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from read_d2.formats.folders import IMAGE_FOLDERS, LABEL_FOLDER
 from read_d2.pages.errors import InputError
-from read_d2.pages.images import IMAGE_SUFFIXES
+from read_d2.pages.images import IMAGE_SUFFIXES, upright_size
 
 _ADDED_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:-|__)|pc-)")  # by Label Studio, and by PRImA
 _LOST_IN_UPLOAD = re.compile(r"[^-\w.]")
@@ -43,7 +43,7 @@ class _Listing:
 
 
 class ImageFinder:
-    """Lists each folder once, however many pages there are."""
+    """Lists each folder once, however many pages there are, and opens each image once."""
 
     def __init__(self, root: Path | None = None) -> None:
         """
@@ -53,22 +53,39 @@ class ImageFinder:
         self._root = root
         self._listings: dict[str, _Listing] = {}
         self._near: dict[tuple[str, str], list[str]] = {}
+        self._sizes: dict[str, tuple[int, int]] = {}
 
-    def find(self, source: Path, name: str) -> str:
+    def find(self, source: str, name: str) -> str:
         """The absolute path of the image that an annotation file names, or is named after."""
         if "\0" in name or len(name) > _MAX_NAME:
             raise MissingImageError("the name of its image cannot be that of a file")
-        folders = self._folders(source)
+        parent, file = os.path.split(source)
+        stem, suffix = os.path.splitext(file)
+        subset = stem.removeprefix("instances_") if suffix.lower() == ".json" else ""
+        folders = self._folders(parent, subset)
         found = self._search(folders, name) if name else None
-        if source.suffix.lower() == ".xml" and _key(_stem(name)) != _key(source.stem):
-            namesake = self._search(folders, source.stem)
+        if suffix.lower() == ".xml" and _key(_stem(name)) != _key(stem):
+            namesake = self._search(folders, stem)
             if found and namesake and _key(_stem(found)) != _key(_stem(namesake)):
                 raise InputError(f"it names the image {found!r}, but is named after {namesake!r}")
             found = found or namesake
         if not found:
             where = " or ".join(folders)
-            raise MissingImageError(f"the image {name or source.stem!r} is not in {where}")
+            raise MissingImageError(f"the image {name or stem!r} is not in {where}")
         return found
+
+    def size(self, image: str, expected: tuple[float, float] = (0, 0)) -> tuple[int, int]:
+        """The width and height of an image, once it is upright."""
+        if image not in self._sizes:
+            self._sizes[image] = upright_size(image, expected)
+        return self._sizes[image]
+
+    def size_for(self, source: str, name: str) -> tuple[int, int]:
+        """The size of the image, for a page that states none in pixels."""
+        try:
+            return self.size(self.find(source, name))
+        except MissingImageError as error:
+            raise MissingImageError(f"it states no size, and {error}") from error
 
     def images_in(self, folder: str) -> list[str]:
         listing = self._list(folder)
@@ -99,15 +116,14 @@ class ImageFinder:
                         return os.path.join(listing.path, names[0])
         return None
 
-    def _folders(self, source: Path) -> list[str]:
-        parent, name = os.path.split(source)
-        is_json = name.lower().endswith(".json")
-        key = parent, source.stem.removeprefix("instances_") if is_json else ""
+    def _folders(self, parent: str, subset: str) -> list[str]:
+        """Where the images of an annotation file in ``parent`` may be, the likeliest first."""
+        key = parent, subset
         if key not in self._near:
             near = [str(self._root)] if self._root else self._around(Path(parent).absolute())
             folders = [folder for folder in near if folder]
             # As in COCO itself, and CVAT's export of it: instances_train.json and images/train/.
-            subsets = [self._descend(folder, [key[1]]) for folder in folders]
+            subsets = [self._descend(folder, [subset]) for folder in folders]
             self._near[key] = list(dict.fromkeys(filter(None, folders + subsets)))
         return self._near[key]
 

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from read_d2.pages.errors import InputError
+
 FIT_STATE = "fit.json"
 """Marks the folder of a fit, whose copies of the annotations are not read with the originals."""
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -68,4 +70,4 @@ def name_document(image: str) -> str:
 
 
 def _raise(error: OSError) -> None:
-    raise ValueError(f"{error.filename}: {error.strerror}")
+    raise InputError(f"{error.filename}: {error.strerror}")

@@ -1,29 +1,54 @@
-"""Reading Label Studio's JSON and JSON-MIN exports."""
+"""Label Studio's JSON and JSON-MIN exports."""
 
 import math
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import parse_qs, unquote, urlsplit
+from typing import Any
+from urllib.parse import parse_qs, unquote
 
-from read_d2.formats.decoding import class_name, number, side
-from read_d2.formats.pages import Page, Region, Unit, make_page
-from read_d2.formats.problems import Problems
+from msgspec import Struct
+
+from read_d2.formats.decoding import class_name, image_name, number, side, typed
+from read_d2.formats.finder import ImageFinder
+from read_d2.formats.outlines import Outline, make_page, polygon, scaled, turned
+from read_d2.pages.errors import InputError, Problems
 from read_d2.pages.images import IMAGE_SUFFIXES
+from read_d2.pages.layout import Collection, merge
 
 Entry = dict[str, Any]
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
 _GEOMETRY = ("x", "y", "width", "height", "radiusX", "radiusY", "points")
 _ELLIPSE_POINTS = 32
+_HOST = re.compile(r"^[\w-]+://[^/]*")
 
 
-class _Shape(NamedTuple):
-    control: str
-    labels: set[Any] | None
-    value: Entry
+class _Result(Struct):
+    """What one control says of a region. The results of one region share its id."""
+
+    value: Entry | None = None
+    id: str | int | None = None
+    from_name: str | None = None
+    original_width: Any = None
+    original_height: Any = None
 
 
-def is_label_studio(data: Any) -> bool:
+class _Annotation(Struct):
+    """One person's pass over a task."""
+
+    result: list[_Result]
+    was_cancelled: Any = False
+    skipped: Any = False
+    ground_truth: Any = False
+    updated_at: str | None = None
+
+
+class _Task(Struct):
+    data: Entry
+    annotations: list[_Annotation]
+
+
+def is_export(data: Any) -> bool:
     """Whether decoded JSON is a task or a list of tasks."""
     first = data[0] if isinstance(data, list) and data else data
     return isinstance(first, dict) and (
@@ -32,115 +57,108 @@ def is_label_studio(data: Any) -> bool:
     )
 
 
-def parse_label_studio(data: Any, source: Path, problems: Problems) -> list[Page]:
-    """A page for each task that someone has annotated, from one of its passes."""
-    tasks = data if isinstance(data, list) else [data]
+def parse(data: Any, source: Path, images: ImageFinder, problems: Problems) -> Collection:
+    """A page for each task that someone has annotated: its ground truth, or else its last pass."""
+    rows = typed(data if isinstance(data, list) else [data], list[Entry], "a list of tasks")
     drawn, pages = [], []
-    for task in _regrouped(tasks) if "annotation_id" in tasks[0] else tasks:
-        with problems.noting(source, where := f"of task {task.get('id')}"):
-            passes = task["completions" if "completions" in task else "annotations"]
-            passes = [p for p in passes if not (p.get("was_cancelled") or p.get("skipped"))]
-            if passes:
-                result = max(reversed(passes), key=_standing)["result"]
-                drawn.append((where, _image_name(task["data"]), _size(result), _shapes(result)))
+    for row in _regrouped(rows) if "annotation_id" in rows[0] else rows:
+        with problems.noting(source, where := f"of task {row.get('id')}"):
+            task = typed({"annotations": row.get("completions"), **row}, _Task, "a task")
+            if passes := [p for p in task.annotations if not (p.was_cancelled or p.skipped)]:
+                best = max(passes[::-1], key=lambda p: (bool(p.ground_truth), p.updated_at or ""))
+                drawn.append((where, _image(task.data), _size(best.result), _shapes(best.result)))
     # A bare Rectangle or Polygon control never has a label, and stands for one class.
-    labelled = {s.control for *_, shapes in drawn for s in shapes if s.labels is not None}
+    labelled = {s.from_name for *_, shapes in drawn for s, names in shapes if names is not None}
     for where, image, size, shapes in drawn:
         with problems.noting(source, where):
-            regions = [_region(shape, size, shape.control in labelled) for shape in shapes]
-            unit = Unit.PIXEL if size else Unit.SHARE
-            pages.append(make_page(source, image, size or (100, 100), regions, unit))
-    return pages
-
-
-def _standing(annotation: Entry) -> tuple[bool, str]:
-    """The pass marked as ground truth counts, or else the latest."""
-    return bool(annotation.get("ground_truth")), str(annotation.get("updated_at") or "")
+            size, regions = size or images.size_for(str(source), image), []
+            for shape, labels in shapes:
+                names = list(labels or ()) if shape.from_name in labelled else [shape.from_name]
+                if len(names) != 1:
+                    raise InputError(f"a region has {len(names)} labels, not one")
+                regions.append((class_name(names[0]), _outline(shape.value or {}, *size)))
+            pages.append(make_page(source, image, size, regions, images))
+    return merge(pages)
 
 
 def _regrouped(rows: list[Entry]) -> list[Entry]:
     """JSON-MIN has a row for each pass, with the task's data and the regions side by side."""
-    tasks: dict[Any, Entry] = {}
+    tasks: dict[str, Entry] = {}
     for row in rows:
-        result = [
-            # With one control for a shape and one for its label, both list its geometry.
-            {**value, "value": value, "from_name": control, "id": str([*map(value.get, _GEOMETRY)])}
-            for control, values in row.items()
-            if isinstance(values, list)
-            for value in values
-            if isinstance(value, dict)
-        ]
-        task = tasks.setdefault(row["id"], {"id": row["id"], "data": row, "annotations": []})
+        result, seen = [], Counter[tuple[str, str]]()
+        for control, values in row.items():
+            for value in values if isinstance(values, list) else ():
+                if isinstance(value, dict):
+                    # With one control for a shape and one for its label, both list its geometry.
+                    geometry = str([*map(value.get, _GEOMETRY)])
+                    seen[control, geometry] += 1
+                    region = f"{geometry} {seen[control, geometry]}"
+                    result.append({**value, "value": value, "from_name": control, "id": region})
+        task = tasks.setdefault(str(row.get("id", len(tasks))), {"data": row, "annotations": []})
+        task["id"] = row.get("id")
         if row.get("annotation_id"):
             task["annotations"].append({**row, "result": result})
     return list(tasks.values())
 
 
-def _image_name(data: Entry) -> str:
+def _image(data: Entry) -> str:
     """The path in the task's one URL of an image, which is never fetched."""
     paths = {}
     for key, value in data.items():
         if isinstance(value, str) and (key == "image" or "." in value):
-            url = urlsplit(value.replace("\\", "/"))
-            paths[key] = parse_qs(url.query).get("d", [unquote(url.path)])[0]
+            path, _, query = _HOST.sub("", value).partition("?")
+            paths[key] = image_name(parse_qs(query).get("d", [unquote(path)])[0])
     images = {path for path in paths.values() if path.lower().endswith(IMAGE_SUFFIXES)}
     if len(images) == 1:
         return images.pop()
     if images or "image" not in paths:
-        raise ValueError(f"its data names {len(images)} images, not one")
+        raise InputError(f"its data names {len(images)} images, not one")
     return paths["image"]
 
 
-def _shapes(result: list[Entry]) -> list[_Shape]:
-    parts = defaultdict(list)  # The results that describe one region share its id.
-    for index, item in enumerate(result):
-        value = item.get("value") or {}
+def _shapes(results: list[_Result]) -> list[tuple[_Result, set[str | int] | None]]:
+    """For each region its first result, and its labels; None if no control has labels for it."""
+    regions, labels = dict[object, _Result](), defaultdict(set)
+    for index, result in enumerate(results):
+        value, region = result.value or {}, result.id or index
         if "rle" in value:
-            raise ValueError("it has brush masks, which are not read: draw boxes or polygons")
+            raise InputError("it has brush masks, which are not read: draw boxes or polygons")
         if "points" in value or "height" in value or "radiusX" in value:
-            parts[item.get("id") or index].append(item)
-    shapes = []
-    for items in parts.values():
-        lists = [item["value"][k] for item in items for k in _LABEL_KEYS if k in item["value"]]
-        labels = {name for names in lists for name in names} if lists else None
-        shapes.append(_Shape(str(items[0].get("from_name") or ""), labels, items[0]["value"]))
-    return shapes
+            regions.setdefault(region, result)
+            for key in value.keys() & _LABEL_KEYS:
+                labels[region].update(typed(value[key], list[str | int], "a list of labels"))
+    return [(result, labels.get(region)) for region, result in regions.items()]
 
 
-def _size(result: list[Entry]) -> tuple[float, float] | None:
+def _size(results: list[_Result]) -> tuple[float, float] | None:
     sizes = {
-        (side(item["original_width"], "its width"), side(item["original_height"], "its height"))
-        for item in result
-        if item.get("original_width")
+        (side(result.original_width, "its width"), side(result.original_height, "its height"))
+        for result in results
+        if result.original_width
     }
     if len(sizes) > 1:
-        raise ValueError(f"its regions are for images of {len(sizes)} different sizes")
+        raise InputError(f"its regions are for images of {len(sizes)} different sizes")
     return sizes.pop() if sizes else None
 
 
-def _region(shape: _Shape, size: tuple[float, float] | None, needs_label: bool) -> Region:
-    names = list(shape.labels or ()) if needs_label else [shape.control]
-    if len(names) != 1:
-        raise ValueError(f"a region has {len(names)} labels, not one")
-    name, value = class_name(names[0]), shape.value
-    sx, sy = (length / 100 for length in size or (100, 100))
+def _outline(value: Entry, page_width: float, page_height: float) -> Outline:
+    """A shape, which Label Studio gives in per cent of the page's sides, in pixels."""
 
-    def pixels(x: Any, y: Any) -> tuple[float, float]:
-        return number(x, "a coordinate") * sx, number(y, "a coordinate") * sy
+    def pixels(*keys: str) -> Outline:
+        lengths = [number(value.get(key), f"a region's {key}") for key in keys]
+        return scaled(lengths, page_width / 100, page_height / 100)
 
     if "points" in value:
-        return Region.around(name, [v for x, y in value["points"] for v in pixels(x, y)])
-    x, y = pixels(value["x"], value["y"])
-    turn = number(value.get("rotation") or 0, "a rotation")
-    if "radiusX" in value:
-        a, b = pixels(value["radiusX"], value["radiusY"])
+        points = typed(value["points"], list[tuple[float, float]], "a polygon")
+        if not points:
+            raise InputError("a polygon has no points")
+        return polygon(scaled([v for p in points for v in p], page_width / 100, page_height / 100))
+    (x, y), turn = pixels("x", "y"), number(value.get("rotation") or 0, "a rotation")
+    if "radiusX" in value:  # An ellipse turns about its centre, and a rectangle about its corner.
+        a, b = pixels("radiusX", "radiusY")
         angles = (math.tau * i / _ELLIPSE_POINTS for i in range(_ELLIPSE_POINTS))
-        offsets = [(a * math.cos(angle), b * math.sin(angle)) for angle in angles]
-    else:
-        width, height = pixels(value["width"], value["height"])
-        if not turn:
-            return Region(name, (x, y, x + width, y + height))
-        offsets = [(0, 0), (width, 0), (width, height), (0, height)]
-    if turn and not size:
-        raise ValueError("a region is turned, but does not state the size of its image")
-    return Region.turned(name, (x, y), offsets, turn)  # a rectangle's corner, an ellipse's centre
+        return turned((x, y), [(a * math.cos(t), b * math.sin(t)) for t in angles], turn)
+    width, height = pixels("width", "height")
+    if turn:
+        return turned((x, y), [(0, 0), (width, 0), (width, height), (0, height)], turn)
+    return [x, y, x + width, y + height]

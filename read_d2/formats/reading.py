@@ -1,98 +1,138 @@
-"""Reading a file or a folder of any format."""
+"""Reading a file or a folder: telling its format, calling that reader, and joining the pages."""
 
-from dataclasses import dataclass, replace
+import gc
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from read_d2.formats.classes import NO_CHANGES, ClassChanges, collect
-from read_d2.formats.decoding import without_collector
-from read_d2.formats.finder import ImageFinder, MissingImageError
-from read_d2.formats.folders import dataset_path, folder_document, name_document
-from read_d2.formats.pages import Page
-from read_d2.formats.problems import Problems
-from read_d2.formats.recognition import Found, read_pages
-from read_d2.pages.errors import InputError
-from read_d2.pages.images import upright_size
-from read_d2.pages.layout import Collection
+from read_d2.formats import alto, coco, label_studio, page_xml, voc, yolo
+from read_d2.formats.classes import NO_CHANGES, ClassChanges
+from read_d2.formats.decoding import load_json, load_xml, tag_name
+from read_d2.formats.finder import ImageFinder
+from read_d2.formats.folders import annotation_files, dataset_path, folder_document, name_document
+from read_d2.pages.errors import InputError, Problems
+from read_d2.pages.layout import Collection, merge
 
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """The sound pages of a file or a folder.
-
-    Attributes:
-        classes: Those that the files list, in their order; then the rest, sorted.
-        whole: Whether nothing had to be left out as unreadable.
-    """
-
-    path: Path
-    pages: list[Page]
-    classes: tuple[str, ...]
-    whole: bool
+FORMATS = "COCO, PAGE-XML, ALTO, Pascal VOC, YOLO or Label Studio"
+_DECODERS = {".json": load_json, ".xml": load_xml}
+_XML_ROOTS = {"PcGts": "PAGE-XML", "alto": "ALTO", "annotation": "Pascal VOC"}
+_XML_READERS = {"PAGE-XML": page_xml.parse, "ALTO": alto.parse, "Pascal VOC": voc.parse}
+_JSON_READERS = {"COCO": coco.parse, "Label Studio": label_studio.parse}
+_NOTHING = Collection([], ())
 
 
 def read_annotations(path: str | Path, changes: ClassChanges = NO_CHANGES) -> Collection:
-    """Read a file or a folder of any format. Images are opened only where it states no size.
+    """Read a file or a folder of any format. Images are opened only if it has no size in pixels.
 
     Raises:
         InputError: With all that is unreadable, or means more than one thing.
     """
-    problems, finder, pages = Problems(), ImageFinder(), []
-    with without_collector():
-        split = read_split(path, finder, problems)
-        for page in split.pages:
-            with problems.noting(page.source, page.name):
-                pages.append(located(page, finder) if page.needs_image else page)
-        return finish(split, pages, changes, problems)
-
-
-def read_split(path: str | Path, finder: ImageFinder, problems: Problems) -> Split:
-    """Read without opening an image, and give each page an id and its document."""
-    path, found, known = Path(path), Found(), len(problems)
-    with problems.noting(path):
-        path = dataset_path(path)
-        found = read_pages(path, finder, problems)
-    is_folder = bool(found.pages) and path.is_dir()
-    document_of = cache(lambda folder: folder_document(folder, path) if is_folder else "")
-    pages = []
-    for number, page in enumerate(found.pages, 1):
-        layout = page.layout
-        page_id = number if layout.page_id is None or len(found.files) > 1 else layout.page_id
-        document = (
-            layout.document or name_document(layout.file_name) or document_of(page.source.parent)
-        )
-        if (page_id, document) != (layout.page_id, layout.document):
-            page = replace(page, layout=replace(layout, page_id=page_id, document=document))
-        pages.append(page)
-    lists = {id(page.classes): page.classes for page in pages}
-    met = {name for names in lists.values() for name in names}
-    classes = tuple(dict.fromkeys([*found.classes, *sorted(met, key=_in_order)]))
-    return Split(path, pages, classes, whole=len(problems) == known)
-
-
-def located(page: Page, finder: ImageFinder) -> Page:
-    """A page that states no size in pixels, in the pixels of its image."""
-    try:
-        image = finder.find(page.source, page.layout.file_name)
-    except MissingImageError as error:
-        raise InputError(f"it states no size, and {error}") from error
-    page = page.on_image(*upright_size(image))
-    if page.source.suffix.lower() == ".txt":  # A YOLO file knows only the stem.
-        return replace(page, layout=replace(page.layout, file_name=Path(image).name))
-    return page
-
-
-def finish(
-    split: Split, pages: list[Page], changes: ClassChanges, problems: Problems
-) -> Collection:
-    """Raise the problems, or else make the changes."""
-    if split.whole:
-        with problems.noting(split.path):
-            changes.require_known(split.classes)
+    problems = Problems()
+    collection = read_pages(Path(path), ImageFinder(), problems)
     problems.raise_any()
-    return collect(pages, changes, changes.new_names(split.classes))
+    changes.require_known(path, collection.classes)
+    return changes.applied(collection)
 
 
-def _in_order(name: str) -> tuple[int, str]:
-    """Classes that YOLO gives only numbers keep the order of those."""
-    return len(name) if name.isdecimal() else 0, name
+def read_parts(path: str | Path) -> Iterator[Collection]:
+    """Yield collections that together hold each page once. Only a large COCO file has several."""
+    if coco.is_large(Path(path)):
+        yield from coco.read_in_parts(Path(path))
+    else:
+        yield read_annotations(path)
+
+
+def read_pages(path: Path, images: ImageFinder, problems: Problems) -> Collection:
+    """The readable pages of a file or a folder, each with an id and its document.
+
+    Classes keep the order in which COCO or YOLO lists them, and are otherwise sorted.
+    """
+    with problems.noting(path), _without_garbage_collection():
+        path = dataset_path(path)
+        kind, files = _read_files(path, images, problems)
+        parts, is_folder = list(files.values()), path.is_dir()
+        names = {name for part in parts for name in part.classes}
+        joined = merge(parts, () if kind in ("COCO", "YOLO") else sorted(names))
+        document_of = cache(lambda folder: folder_document(Path(folder), path) if is_folder else "")
+        pages = []
+        for number, page in enumerate(joined.pages, 1):
+            page_id = number if page.page_id is None or len(parts) > 1 else page.page_id
+            document = page.document or name_document(page.file_name)
+            document = document or document_of(os.path.dirname(page.source))
+            unchanged = (page_id, document) == (page.page_id, page.document)
+            pages.append(page if unchanged else replace(page, page_id=page_id, document=document))
+        return Collection(pages, joined.classes)
+    return _NOTHING
+
+
+def _read_files(
+    path: Path, images: ImageFinder, problems: Problems
+) -> tuple[str, dict[Path, Collection]]:
+    """The name of the format, and the pages of each of its files. Other files are passed over."""
+    path.stat()
+    is_folder, known = path.is_dir(), len(problems)
+    files = annotation_files(path) if is_folder else [path]
+    formats: dict[str, dict[Path, Collection]] = defaultdict(dict)
+    broken = []
+    for file in (file for file in files if file.suffix.lower() in _DECODERS):
+        try:
+            data = _DECODERS[file.suffix.lower()](file)
+        except (InputError, OSError) as error:
+            broken.append((file, error))
+            continue
+        if kind := _format_of(file, data, alone=not is_folder):
+            formats[kind][file] = _NOTHING
+            with problems.noting(file):
+                if kind in _XML_READERS:
+                    formats[kind][file] = _XML_READERS[kind](data, file, images)
+                else:
+                    formats[kind][file] = _JSON_READERS[kind](data, file, images, problems)
+    texts = [file for file in files if file.suffix.lower() == ".txt"]
+    maybe_yolo = not formats or any(map(yolo.looks_like_labels, texts))
+    if maybe_yolo and (labels := yolo.label_files(texts, images) if is_folder else texts):
+        formats["YOLO"][labels[0]] = yolo.read(path, labels, images, problems)
+    suffixes = {file.suffix.lower() for parts in formats.values() for file in parts}
+    for file, failure in broken:  # A broken file matters if it may be one of the annotations.
+        if not suffixes or file.suffix.lower() in suffixes:
+            problems.add(file, failure)
+    if "ALTO" in formats and "PAGE-XML" in formats:  # Transkribus exports a page in both.
+        in_alto, in_page = (
+            {(folder_document(file.parent, path), file.stem) for file in formats[kind]}
+            for kind in ("ALTO", "PAGE-XML")
+        )
+        if in_alto <= in_page:
+            del formats["ALTO"]
+    if len(formats) > 1:
+        examples = " and ".join(f"{kind} ({min(parts)})" for kind, parts in formats.items())
+        raise InputError(f"it holds {examples}: name a file or a folder of one format")
+    if not formats and len(problems) == known:
+        what = "it holds no file of" if is_folder else "not a .json, .xml or .txt file of"
+        raise InputError(f"{what} {FORMATS}")
+    return next(iter(formats.items()), ("", {}))
+
+
+def _format_of(file: Path, data: Any, alone: bool) -> str | None:
+    """The format of a decoded file. A JSON object that is named ``alone`` is held to be COCO."""
+    if file.suffix.lower() == ".xml":
+        return _XML_ROOTS.get(tag_name(data))
+    if label_studio.is_export(data):
+        return "Label Studio"
+    is_coco = isinstance(data, dict) and (alone or "images" in data or "annotations" in data)
+    return "COCO" if is_coco else None
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Annotations have no cycles, and looking for them takes a quarter of the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()

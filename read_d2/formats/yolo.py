@@ -1,16 +1,19 @@
-"""Reading YOLO: a text file for each image, and the class names in a file nearby."""
+"""YOLO: a text file for each image, and the class names in a file nearby."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
+
+import yaml
 
 from read_d2.formats.decoding import load_lines, number
 from read_d2.formats.finder import ImageFinder, MissingImageError
 from read_d2.formats.folders import YAML_SUFFIXES, is_structural
-from read_d2.formats.pages import Page, Region, Unit, make_page
-from read_d2.formats.problems import Problems
+from read_d2.formats.outlines import Outline, make_page, scaled
+from read_d2.pages.errors import InputError, Problems
+from read_d2.pages.layout import Collection, merge
 
 MAX_YAML_BYTES = 1 << 20
 _NAME_FILES = (*YAML_SUFFIXES, ".names", "_darknet.labels")
@@ -25,10 +28,20 @@ def looks_like_labels(file: Path) -> bool:
         return bool(_ROW.match(text.read(256)))
 
 
-def read_yolo(
-    path: Path, files: Sequence[Path], finder: ImageFinder, problems: Problems
-) -> tuple[list[Path], list[Page], list[str]]:
-    """Which of some text files are labels, their pages, and the listed classes."""
+def label_files(texts: Sequence[Path], images: ImageFinder) -> list[Path]:
+    """Those of a folder's text files that are not notes, or lists of images or classes."""
+
+    def has_image(file: Path) -> bool:
+        try:
+            return bool(images.find(str(file), file.stem))
+        except InputError as error:
+            return not isinstance(error, MissingImageError)
+
+    return [file for file in texts if has_image(file) or looks_like_labels(file)]
+
+
+def read(path: Path, files: Sequence[Path], images: ImageFinder, problems: Problems) -> Collection:
+    """The pages of the label files at or under ``path``, in the pixels of their images."""
     is_folder = path.is_dir()
     top = _dataset_folder(path.absolute() if is_folder else path.absolute().parent)
 
@@ -38,59 +51,59 @@ def read_yolo(
         is_inner = top in folder.parents
         return _class_names(folder, problems) or (names_for(folder.parent) if is_inner else ())
 
-    labels, pages, classes = [], [], dict[tuple[str, ...], None]()
-    images: dict[str, Path] = {}
+    pages, listed, labelled = [], dict[tuple[str, ...], None](), dict[str, Path]()
     for file in files:
         with problems.noting(file):
-            try:
-                images[finder.find(file, file.stem)] = file
-            except MissingImageError:
-                if is_folder and not looks_like_labels(file):
-                    continue  # a list of images or classes, or a note
-            labels.append(file)
-            names = names_for(file.parent.absolute())
-            classes[names] = None
+            labelled[image := images.find(str(file), file.stem)] = file
+            size = images.size(image)
+            listed[names := names_for(file.parent.absolute())] = None
             rows = [(i, line.split()) for i, line in enumerate(load_lines(file), 1)]
-            regions = [_region(f"line {i}", row, names) for i, row in rows if row]
-            pages.append(make_page(file, file.stem, (1, 1), regions, Unit.SHARE))
-    if is_folder:
-        pages += _background(images, finder, problems)
-    return labels, pages, [name for names in classes for name in names]
+            regions = [_region(f"line {i}", row, names, size) for i, row in rows if row]
+            pages.append(make_page(file, os.path.basename(image), size, regions, images))
+    for file, image in _unlabelled(labelled, images, problems) if is_folder else ():
+        with problems.noting(file):
+            pages.append(make_page(file, image, (0, 0), [], images))
+    numbers = sorted({name for page in pages for name in page.classes}, key=lambda n: (len(n), n))
+    return merge(pages, [*(name for names in listed for name in names), *numbers])
 
 
-def _region(line: str, row: list[str], names: Sequence[str]) -> Region:
+def _region(
+    line: str, row: list[str], names: Sequence[str], size: tuple[int, int]
+) -> tuple[str, Outline]:
     label, *values = (number(value, f"a value in {line}") for value in row)
     if not (label.is_integer() and label >= 0):
-        raise ValueError(f"{line} starts with {row[0]!r}, not with the number of a class")
+        raise InputError(f"{line} starts with {row[0]!r}, not with the number of a class")
     if names and label >= len(names):
-        raise ValueError(f"{line} has the class {row[0]}, but only {len(names)} are named")
+        raise InputError(f"{line} has the class {row[0]}, but only {len(names)} are named")
     name = names[int(label)] if names else str(int(label))
     if len(values) == 5:  # with a confidence, or the number of a track
         values.pop()
     if len(values) < 4 or len(values) % 2:
-        raise ValueError(f"{line} has {len(row)} values, which are neither a box nor a polygon")
+        raise InputError(f"{line} has {len(row)} values, which are neither a box nor a polygon")
     if max(values) > 1 + _SLACK or min(values) < -_SLACK:
-        raise ValueError(f"{line} has coordinates beyond 0..1, but YOLO's are shares of the page")
-    if len(values) > 4:
-        return Region.around(name, values)
-    x, y, width, height = values
-    return Region(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+        raise InputError(f"{line} has coordinates beyond 0..1, but YOLO's are shares of the page")
+    if len(values) == 4:
+        x, y, width, height = values
+        values = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+    return name, scaled(values, *size)
 
 
-def _background(labelled: dict[str, Path], finder: ImageFinder, problems: Problems) -> list[Page]:
-    """Images without a label file: empty pages to Ultralytics, but elsewhere work not yet done."""
-    pages = []
+def _unlabelled(
+    labelled: dict[str, Path], images: ImageFinder, problems: Problems
+) -> Iterator[tuple[Path, str]]:
+    """The absent label file and the name of each image that is an empty page, as in Ultralytics.
+
+    Where most images have none, or labels lie beside their images, they are unfinished work.
+    """
     for folder, file in {os.path.dirname(image): f for image, f in labelled.items()}.items():
-        images = finder.images_in(folder)
-        bare = [os.path.basename(image) for image in images if image not in labelled]
-        if 2 * len(bare) <= len(images) and not file.parent.samefile(folder):
-            sources = (file.with_name(name).with_suffix(".txt") for name in bare)
-            pages += [make_page(source, source.stem, (1, 1), [], Unit.SHARE) for source in sources]
+        beside = images.images_in(folder)
+        bare = [os.path.basename(image) for image in beside if image not in labelled]
+        if 2 * len(bare) <= len(beside) and not file.parent.samefile(folder):
+            yield from ((file.with_name(name).with_suffix(".txt"), name) for name in bare)
             continue
         for name in bare:
             cause = "it has no label file: add an empty one if the page is empty, or move it away"
             problems.add(folder, cause, name)
-    return pages
 
 
 def _dataset_folder(folder: Path) -> Path:
@@ -116,22 +129,20 @@ def _class_names(folder: Path, problems: Problems) -> tuple[str, ...]:
 
 
 def _listed_names(file: Path) -> tuple[str, ...]:
-    import yaml  # which the other formats start faster without
-
     text = "\n".join(load_lines(file))
     if file.suffix.lower() not in YAML_SUFFIXES:
         names = [line.strip() for line in text.rstrip().splitlines()]
     elif len(text) > MAX_YAML_BYTES:
-        raise ValueError(f"it is longer than the limit of {MAX_YAML_BYTES:,} bytes")
+        raise InputError(f"it is longer than the limit of {MAX_YAML_BYTES:,} bytes")
     else:
         try:
             # As strings: a class may be called "no" or "1.10".
             settings = yaml.load(text, yaml.BaseLoader)
-        except yaml.YAMLError as error:
-            raise ValueError(f"not valid YAML: {' '.join(str(error).split())}") from error
+        except (RecursionError, yaml.YAMLError) as error:
+            raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
         names = settings.get("names", []) if isinstance(settings, dict) else []
         if isinstance(names, dict):
             names = [names.get(str(index), "") for index in range(len(names))]
     if not (isinstance(names, list) and all(name and isinstance(name, str) for name in names)):
-        raise ValueError("its class names do not count up from 0 without a gap or a blank line")
+        raise InputError("its class names do not count up from 0 without a gap or a blank line")
     return tuple(names)

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
+from PIL import Image
 from pycocotools.mask import frPyObjects
+from torch.utils.data import Dataset
 
-from read_d2.pages.images import upright_size
+from read_d2.pages.images import read_page, require_labelled_size, upright_size
 from read_d2.pages.layout import Collection, Layout
 
 Record = dict[str, Any]
@@ -25,6 +27,19 @@ class PageLoader:
 
     def __call__(self) -> list[Record]:
         return [page_record(page) for page in self.read().pages]
+
+
+class PageRecords(Dataset):
+    """The records of some pages for a training loader. Each is made only when it is drawn."""
+
+    def __init__(self, pages: list[Layout]) -> None:
+        self.pages = pages
+
+    def __len__(self) -> int:
+        return len(self.pages)
+
+    def __getitem__(self, index: int) -> Record:
+        return page_record(self.pages[index])
 
 
 def register_collection(name: str, collection: Collection, **metadata: Any) -> None:
@@ -79,6 +94,14 @@ def page_record(page: Layout) -> Record:
         "width": round(page.width),
         "annotations": blocks,
     }
+
+
+def record_image(record: Record) -> Image.Image:
+    """A record's page, which must have the size that its labels assume."""
+    image = read_page(record["file_name"])
+    stated = record.get("width", image.width), record.get("height", image.height)
+    require_labelled_size(record["file_name"], image.size, stated)
+    return image
 
 
 def record_layout(record: Record) -> Layout:

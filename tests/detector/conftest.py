@@ -4,7 +4,7 @@ from detectron2.utils.env import seed_all_rng
 from support import small_config, train, write_pages
 
 import graphkd_d2
-from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.export.folder import export_run
 
 graphkd_d2.register()

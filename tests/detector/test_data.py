@@ -12,14 +12,15 @@ from detectron2.structures import Boxes, BoxMode, Instances
 from PIL import Image
 from support import CLASSES, small_config
 
-from graphkd_d2.data import builtin, files, sample
-from graphkd_d2.data.build import prepare_datasets
+from graphkd_d2.data import builtin, datasets, sample
+from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
 from graphkd_d2.evaluation.evaluators import build_evaluator, coco_evaluator
 from graphkd_d2.evaluation.scoring import score_detector
 from graphkd_d2.evaluation.threshold import F1Evaluator
+from read_d2.formats import read_checked
 from read_d2.formats.coco import read_coco
-from read_d2.formats.page import write_page
+from read_d2.formats.page_xml import write_page
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import read_page
 from read_d2.pages.layout import Layout
@@ -48,8 +49,8 @@ def one_box(folder, classes, image, file):
 
 def register_afresh(root, monkeypatch):
     monkeypatch.setenv("DETECTRON2_DATASETS", str(root))
-    monkeypatch.setattr(files, "DatasetCatalog", type(DatasetCatalog)())
-    monkeypatch.setattr(files, "MetadataCatalog", type(MetadataCatalog)())
+    monkeypatch.setattr(builtin, "DatasetCatalog", type(DatasetCatalog)())
+    monkeypatch.setattr(builtin, "MetadataCatalog", type(MetadataCatalog)())
     builtin.register_public_sets()
 
 
@@ -70,15 +71,15 @@ def register_afresh(root, monkeypatch):
 def test_official_layouts(tmp_path, monkeypatch, name, classes, image, file):
     one_box(tmp_path, classes, image, file)
     register_afresh(tmp_path, monkeypatch)
-    (record,) = files.DatasetCatalog.get(name)
+    (record,) = builtin.DatasetCatalog.get(name)
     (block,) = record["annotations"]
     assert (record["file_name"], block["bbox"]) == (str(tmp_path / image), [1, 2, 11, 22])
-    assert files.MetadataCatalog.get(name).thing_classes[block["category_id"]] == classes[1]
+    assert builtin.MetadataCatalog.get(name).thing_classes[block["category_id"]] == classes[1]
 
 
-def as_page_files(records, folder, classes=CLASSES):
-    for number, record in enumerate(records):
-        write_page(record_layout(record), classes, folder / f"page{number}.xml")
+def as_page_files(pages, folder, classes=CLASSES):
+    for number, page in enumerate(read_checked([pages])[0].with_classes_first(CLASSES).pages):
+        write_page(page, classes, folder / f"page{number}.xml")
     return str(folder)
 
 
@@ -95,38 +96,41 @@ def test_prima_is_split_and_has_the_papers_classes(tmp_path, monkeypatch):
         page = f'<Page imageFilename="x.tif" imageWidth="40" imageHeight="40">{body}</Page>'
         (tmp_path / f"PRImA/XML/pc-{number}.xml").write_text(f"<PcGts>{page}</PcGts>")
     register_afresh(tmp_path, monkeypatch)
-    train, (val,) = (files.DatasetCatalog.get(f"prima_{split}") for split in ("train", "val"))
-    classes = files.MetadataCatalog.get("prima_val").thing_classes
+    train, (val,) = (builtin.DatasetCatalog.get(f"prima_{split}") for split in ("train", "val"))
+    classes = builtin.MetadataCatalog.get("prima_val").thing_classes
     assert (len(train), val["file_name"]) == (4, str(tmp_path / "PRImA/Images/4.tif"))
     names = [classes[block["category_id"]] for block in val["annotations"]]
     assert names == ["Text", "Text", "Image", "Math", "Other"]
 
 
 def test_a_folder_of_another_format_is_a_dataset(pages, records, tmp_path):
-    folder = as_page_files(records, tmp_path)
+    folder = as_page_files(pages, tmp_path)
     assert prepare_datasets([str(pages), folder]) == list(CLASSES)
     for ours, theirs in zip(DatasetCatalog.get(folder), records, strict=True):
         assert ours["file_name"] == theirs["file_name"]
-        assert record_layout(ours).labels.tolist() == record_layout(theirs).labels.tolist()
+        assert [block["category_id"] for block in ours["annotations"]] == [
+            block["category_id"] for block in theirs["annotations"]
+        ]
 
 
-def test_annotations_are_read_once_until_they_change(records, tmp_path, monkeypatch):
-    reads, read = [], files.read_split
-    monkeypatch.setattr(files, "read_split", lambda *args: reads.append(args) or read(*args))
-    folder = as_page_files(records, tmp_path)
+def test_annotations_are_read_once_until_they_change(pages, tmp_path, monkeypatch):
+    reads, read = [], datasets.read_pages
+    monkeypatch.setattr(datasets, "read_pages", lambda *args: reads.append(args) or read(*args))
+    folder = as_page_files(pages, tmp_path)
     prepare_datasets([folder])
     prepare_datasets([folder], CLASSES)
     DatasetCatalog.get(folder)[0]["annotations"].clear()
     assert (len(DatasetCatalog.get(folder)[0]["annotations"]), len(reads)) == (6, 1)
     (tmp_path / "page3.xml").unlink()
+    prepare_datasets([folder])
     assert (len(DatasetCatalog.get(folder)), len(reads)) == (3, 2)
 
 
-def test_the_problems_of_all_datasets_come_together(pages, records, tmp_path):
+def test_the_problems_of_all_datasets_come_together(pages, tmp_path):
     train = edited(pages, tmp_path / "train", lambda d: d["images"][0].update(file_name="lost"))
-    test = as_page_files(records, tmp_path / "test", [name.upper() for name in CLASSES])
+    test = as_page_files(pages, tmp_path / "test", [f"{name}s" for name in CLASSES])
     (tmp_path / "test/page3.xml").write_text("<PcGts")
-    with pytest.raises(InputError, match=r"(?s)'lost' is not in.*page3.xml.*'TABLE'.*nowhere"):
+    with pytest.raises(InputError, match=r"(?s)'lost' is not in.*page3.xml.*'Tables'.*nowhere"):
         prepare_datasets([train, test, "nowhere"])
 
 
@@ -168,7 +172,7 @@ def test_bad_datasets_are_refused_before_training(pages, tmp_path, edit, message
 
 
 def test_an_unknown_dataset_is_named():
-    with pytest.raises(InputError, match="nowhere is neither"):
+    with pytest.raises(InputError, match="nowhere: neither"):
         prepare_datasets(["nowhere"])
 
 

@@ -20,7 +20,7 @@ from graphkd_d2 import cli
 from graphkd_d2.engine.run import command_config
 from read_d2 import generator
 from read_d2.formats.coco import read_coco, write_coco
-from read_d2.formats.page import write_page
+from read_d2.formats.page_xml import write_page
 from read_d2.generator import training
 from read_d2.pages.layout import Collection
 

@@ -1,14 +1,14 @@
 """The check before training, and changes to classes."""
 
 import shutil
+from unittest.mock import Mock
 
 import pytest
 from exports import PAGES, coco_data, every_format, export, image, put, regions_of, voc_xml
 from PIL import Image
 
-from read_d2.formats import ClassChanges, read_annotations, read_checked
-from read_d2.formats.problems import SHOWN
-from read_d2.pages.errors import InputError
+from read_d2.formats import ClassChanges, read_annotations, read_checked, voc
+from read_d2.pages.errors import SHOWN, InputError
 
 BOX = (10, 20, 30, 40)
 
@@ -63,8 +63,10 @@ def test_splits_share_the_classes_that_training_uses(tmp_path):
     assert first.classes == second.classes == ("text", "title")
     assert regions_of(second) == [[("title", BOX)]]
     val = export("page", tmp_path / "val", {"c": [("Title", BOX)]})
-    assert "c.xml: page c.png: it has the class 'Title', which is not among" in report(train, val)
-    assert len(read_checked([train, val], ClassChanges({"Title": "title"}))) == 2
+    assert regions_of(read_checked([train, val])[1]) == [[("title", BOX)]]
+    val = export("page", tmp_path / "val", {"c": [("head", BOX)]})
+    assert "c.xml: page c.png: it has the class 'head', which is not among" in report(train, val)
+    assert len(read_checked([train, val], ClassChanges({"head": "title"}))) == 2
 
 
 @pytest.mark.parametrize("place", [shutil.copy, lambda old, new: new.symlink_to(old)])
@@ -133,3 +135,11 @@ def test_crowds_alone_are_refused_but_cvats_masks_are_regions(tmp_path):
     assert "class 'text' has iscrowd 1" in report(put(tmp_path / "a.json", data))
     data["annotations"][0]["attributes"] = {"occluded": False}
     assert read_checked([put(tmp_path / "a.json", data)])[0].pages[0].crowd is None
+
+
+@pytest.mark.parametrize("bug", [AttributeError, KeyError, TypeError, ValueError])
+def test_a_bug_in_a_reader_is_not_blamed_on_the_file(tmp_path, monkeypatch, bug):
+    monkeypatch.setattr(voc, "make_page", Mock(side_effect=bug))
+    with pytest.raises(bug) as raised:
+        read_annotations(export("voc", tmp_path))
+    assert not isinstance(raised.value, InputError)

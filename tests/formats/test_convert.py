@@ -72,7 +72,7 @@ def test_lengths_become_pixels_where_the_image_is_there():
         ("voc --out voc/xml/a.xml --overwrite", "a .json file"),
         ("voc --out out.json --drop nope", "no classes ['nope']"),
         ("voc --out out.json --rename text=a --rename text=b", "two names"),
-        ("yolo --out out.json", "states no size"),
+        ("yolo --out out.json", "the image 'a' is not in"),
         ("nowhere --out out.json", "nowhere: No such file"),
     ],
 )

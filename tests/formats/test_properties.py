@@ -10,8 +10,8 @@ from exports import HEIGHT, WIDTH, every_format, export, put, regions_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from graphkd_d2.cli import main
 from read_d2.formats import read_annotations, read_checked
-from read_d2.formats.conversion import convert
 from read_d2.pages.errors import InputError
 
 
@@ -47,7 +47,7 @@ def test_pages_survive_each_format_and_conversion(kind, pages):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         path = export(kind, folder / "set", {f"p{i}": page for i, page in enumerate(pages)})
-        convert(path, folder / "out/pages.json")
+        assert main(["convert", str(path), "--out", f"{folder}/out/pages.json"]) == 0
         for source in (path, folder / "out/pages.json"):
             assert regions_of(read_checked([source])[0]) == pages
 

@@ -18,8 +18,8 @@ from exports import (
     voc_xml,
 )
 
-from read_d2.formats import decoding, pages, read_annotations, read_checked
-from read_d2.formats.page import write_page
+from read_d2.formats import decoding, outlines, read_annotations, read_checked
+from read_d2.formats.page_xml import write_page
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Layout
 
@@ -66,7 +66,7 @@ def test_page_outlines_become_masks(tmp_path, coords):
 def test_our_own_page_files_keep_their_class_names(tmp_path):
     classes = ["Section-header", "Table", "Picture", "side note; {α}", " a:b\\u0041 "]  # noqa: RUF001
     layout = Layout(np.array([BOX] * 5, float), np.arange(5), 200, 100, "a.png")
-    write_page(layout, classes, tmp_path / "a.xml", [0.5] * 5)
+    write_page(layout, classes, tmp_path / "a.xml")
     assert regions_of(read_annotations(tmp_path / "a.xml")) == [[(name, BOX) for name in classes]]
 
 
@@ -229,7 +229,7 @@ def test_entities_are_never_fetched_or_expanded(tmp_path, doctype, place):
     [
         ("coco", decoding, "MAX_JSON_BYTES"),
         ("page", decoding, "MAX_PAGE_BYTES"),
-        ("voc", pages, "MAX_REGIONS"),
+        ("voc", outlines, "MAX_REGIONS"),
     ],
 )
 def test_limits(tmp_path, monkeypatch, kind, module, limit):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import Mock
@@ -22,7 +23,7 @@ from graphkd_d2.inference.detector import Detector
 from graphkd_d2.inference.outputs import Outputs
 from read_d2.formats.coco import read_coco
 from read_d2.formats.finder import ImageFinder
-from read_d2.formats.page import NAMESPACE, write_page
+from read_d2.formats.page_xml import NAMESPACE, write_page
 from read_d2.pages import images
 from read_d2.pages.boxes import overlaps
 from read_d2.pages.errors import InputError
@@ -231,7 +232,7 @@ def test_page_xml_is_valid_against_its_schema(tmp_path, count):
     classes = [*graphkd_d2.label_map("doclaynet_tiny_v1").values(), "page number", "<表 & {seal}>"]
     boxes = np.tile([-0.4, 2.0, 30.5, 40.0], (count, 1))
     layout = Layout(boxes, np.arange(count), 100, 200, file_name="a & b.png")
-    write_page(layout, classes, tmp_path / "page.xml", np.linspace(0, 1, count).tolist())
+    write_page(replace(layout, scores=np.linspace(0, 1, count)), classes, tmp_path / "page.xml")
     schema.assertValid(etree.parse(tmp_path / "page.xml"))
 
 

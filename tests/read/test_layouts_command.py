@@ -6,9 +6,10 @@ from PIL import Image
 from read_pages import CLASSES, articles
 
 from graphkd_d2.cli import main
-from read_d2.formats import coco_parts
+from read_d2.formats import coco
 from read_d2.formats.coco import read_coco, write_coco
-from read_d2.formats.page import write_page
+from read_d2.formats.page_xml import write_page
+from read_d2.formats.reading import read_parts
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection
 
@@ -94,8 +95,7 @@ def test_mistakes_get_a_message_and_harm_nothing(command, message, capsys):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(coco_parts, "PART_BYTES", 2000)
-    monkeypatch.setattr(coco_parts, "_LOOKAHEAD", 400)
+    monkeypatch.setattr(coco, "PART_BYTES", 2000)
 
 
 @pytest.mark.parametrize("style", [{}, {"indent": 2, "sort_keys": True}])
@@ -107,7 +107,7 @@ def test_a_large_file_is_read_in_parts(small_parts, style):
         pages = [page for part in parts for page in part.pages]
         return sorted((p.page_id, p.boxes.tolist(), p.labels.tolist()) for p in pages)
 
-    parts = list(coco_parts.read_parts("real.json"))
+    parts = list(read_parts("real.json"))
     assert max(len(part.pages) for part in parts) < 12
     assert contents(parts) == contents([read_coco("real.json")])
 
@@ -115,13 +115,13 @@ def test_a_large_file_is_read_in_parts(small_parts, style):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda text: text[:-1], "not a whole COCO file"),
-        (lambda text: text + text, "more text after its end"),
+        (lambda text: text[:-1], "not valid JSON: .*premature EOF"),
+        (lambda text: text + text, "not valid JSON: .*trailing garbage"),
         (lambda text: text.replace('"image_id": 3,', '"image_id": 77,'), "unlisted image_id 77"),
-        (lambda text: text.replace('"images"', '"pages"'), "no list of images"),
+        (lambda text: text.replace('"images"', '"pages"'), "unlisted image_id"),
     ],
 )
 def test_a_damaged_large_file_is_refused(small_parts, damage, cause):
     Path("real.json").write_text(damage(Path("real.json").read_text()))
     with pytest.raises(InputError, match=rf"real\.json: .*{cause}"):
-        list(coco_parts.read_parts("real.json"))
+        list(read_parts("real.json"))
