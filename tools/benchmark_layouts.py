@@ -22,8 +22,7 @@ from scipy.optimize import linear_sum_assignment
 
 from read_d2 import generator
 from read_d2.formats.coco import read_coco, write_coco
-from read_d2.generator.hierarchy import Hierarchy
-from read_d2.generator.relations import Relation
+from read_d2.generator.hierarchy import Hierarchy, Relation
 from read_d2.metrics import normalised_docsim, score_sets
 from read_d2.pages.layout import Collection, Layout
 

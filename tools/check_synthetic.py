@@ -18,7 +18,7 @@ import graphkd_d2
 from graphkd_d2.data.builtin import datasets_root
 from graphkd_d2.evaluation.scoring import score_detector
 from read_d2 import register_read_dataset
-from read_d2.render.regions import RealPages
+from read_d2.formats import read_checked
 from read_d2.render.settings import RenderSettings
 from read_d2.synthetic.series import SyntheticPages
 
@@ -40,7 +40,7 @@ if __name__ == "__main__":
     graphkd_d2.register()
     judge, real = (
         Yolo(args.yolo, torch.get_num_threads(), 0.01),
-        RealPages.read(datasets_root() / "doclaynet/train.json"),
+        read_checked([datasets_root() / "doclaynet/train.json"])[0],
     )
     figures: dict[str, Any] = {"pages": args.count}
     for source, regions in (("drawn", None), ("regions", real)):

@@ -15,8 +15,7 @@ from PIL import Image
 from graphkd_d2.data.mapper import TrainingMapper
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection, Layout
-from read_d2.pages.records import Record, page_record, record_layout
-from read_d2.render.regions import RealPages
+from read_d2.pages.records import Record, dataset_pages, page_record
 from read_d2.render.settings import RenderSettings
 from read_d2.synthetic.catalog import register_read_dataset
 
@@ -118,12 +117,8 @@ def _settings(node: CfgNode) -> RenderSettings:
     )
 
 
-def _real_pages(cfg: CfgNode, about: int | None = None) -> RealPages | None:
-    names = real_training_sets(cfg)
-    if not names:
-        return None
-    records = [record for name in names for record in DatasetCatalog.get(name)]
-    records = records[:: max(len(records) // about, 1) if about else 1]
-    classes = tuple(MetadataCatalog.get(names[0]).thing_classes)
-    images = [Path(record["file_name"]) for record in records]
-    return RealPages(Collection(list(map(record_layout, records)), classes), images)
+def _real_pages(cfg: CfgNode, about: int | None = None) -> Collection | None:
+    sets = [dataset_pages(name) for name in dict.fromkeys(real_training_sets(cfg))]
+    pages = [page for collection in sets for page in collection.pages]
+    step = max(len(pages) // about, 1) if about else 1
+    return Collection(pages[::step], sets[0].classes) if sets else None

@@ -12,7 +12,7 @@ from PIL import Image
 from graphkd_d2.data.synthetic import synthetic_pages
 from graphkd_d2.fit.recipes import add_painted_pages
 from read_d2 import generator
-from read_d2.generator.batch import MAX_BOXES
+from read_d2.generator.batch import MAX_LEAVES
 from read_d2.pages.layout import Collection, Layout
 
 _TRIAL_PAGES, _CUT_FROM, _LEAST_BOXES = 30, 60, 0.4
@@ -24,9 +24,9 @@ def learn_layouts(train: Collection, cfg: CfgNode, out: Path, seconds: float) ->
     Args:
         cfg: Completed, for a run on the real pages.
     """
-    pages = [page for page in train.pages if 0 < len(page) <= MAX_BOXES]
+    pages = [page for page in train.pages if 0 < len(page) <= MAX_LEAVES]
     if not pages:
-        return f"a generator takes at most {MAX_BOXES} boxes a page"
+        return f"a generator takes at most {MAX_LEAVES} boxes a page"
     trained = generator.train(Collection(pages, train.classes), seed=cfg.SEED, seconds=seconds)
     with tempfile.TemporaryDirectory(prefix=".generator-", dir=out.parent) as scratch:
         whole = Path(scratch, "whole")

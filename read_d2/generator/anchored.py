@@ -11,12 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from read_d2.generator.anchors import EDGES, WINDOW, Anchors, Surroundings
+from read_d2.generator.anchors import EDGES, WINDOW, Anchors, EdgeMixture, Surroundings
 from read_d2.generator.batch import CONDITIONS, MIN_SIZE, Batch
 from read_d2.generator.config import ModelConfig
-from read_d2.generator.mixture import EdgeMixture
+from read_d2.generator.hierarchy import LEAF, Relation
 from read_d2.generator.network import Drafts, PerRelation, RecursiveVAE, choose
-from read_d2.generator.relations import LEAF, Relation
 
 _VIEWS = 4  # Features for each number, see _views.
 _LEAF_NUMBERS = 10
@@ -140,9 +139,9 @@ class AnchoredVAE(RecursiveVAE):
         return hidden, EdgeMixture(self.edge_heads[index](F.silu(hidden)), anchors)
 
     def _outline_loss(self, root: Tensor, batch: Batch) -> Tensor:
-        """Make the root predict its page's class counts, and where it has boxes and edges.
+        """An auxiliary loss against posterior collapse, in which the decoder ignores the code.
 
-        The decoder could do without the latent code, and would learn to; this loss cannot.
+        The root must predict its page's class counts, and where the page has boxes and edges.
         """
         log_counts, picture = self.outline(root).tensor_split([self.classes], 1)
         counts = (F.one_hot(batch.labels, self.classes) * batch.mask[..., None]).sum(1)
@@ -174,7 +173,7 @@ def _head(inputs: int, hidden: int, outputs: int) -> nn.Module:
 
 
 def _views(numbers: Tensor) -> Tensor:
-    """Show lengths at the scales of a page, a paragraph and a line, and nearness to the edge."""
+    """Encode (n, k) lengths as (n, 4k) features, for coarse and for fine differences."""
     near_edge = ((numbers - 0.88) * 15).sigmoid()
     return torch.cat([2 * numbers, (numbers * 10).tanh(), (numbers * 80).tanh(), 2 * near_edge], 1)
 

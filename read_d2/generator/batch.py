@@ -11,9 +11,9 @@ from torch.nn.utils.rnn import pad_sequence
 from read_d2.generator.hierarchy import Hierarchy, Reference
 from read_d2.metrics.pairs import stack_boxes
 from read_d2.pages.errors import InputError
-from read_d2.pages.layout import Layout
+from read_d2.pages.layout import Collection, Layout
 
-MAX_BOXES = 500
+MAX_LEAVES = 500
 """The most boxes on a page that a generator learns from or makes."""
 MIN_SIZE = 1 / 1024
 """The least width and height of a box, as a share of the page."""
@@ -23,10 +23,10 @@ CONDITIONS = 5
 
 def trainable(page: Layout) -> Layout:
     """Clip a page's boxes to it. Crowds, and boxes with nothing left, are dropped."""
-    if len(page) > MAX_BOXES:
+    if len(page) > MAX_LEAVES:
         raise InputError(
             f"page {page.file_name or page.page_id} has {len(page)} boxes; "
-            f"a generator takes at most {MAX_BOXES}"
+            f"a generator takes at most {MAX_LEAVES}"
         )
     boxes = stack_boxes([page])[0].clip(0, 1)
     kept = (boxes[:, 2:] > boxes[:, :2]).all(1)
@@ -36,6 +36,13 @@ def trainable(page: Layout) -> Layout:
     boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + MIN_SIZE)
     boxes *= np.tile((page.width, page.height), 2)
     return Layout(boxes[kept], page.labels[kept], page.width, page.height)
+
+
+def trainable_pages(collection: Collection) -> list[Layout]:
+    """The pages that keep a box through :func:`trainable`. There must be one."""
+    if pages := [page for page in map(trainable, collection.pages) if len(page)]:
+        return pages
+    raise InputError("no page has a box to learn from")
 
 
 def page_conditions(page_sizes: np.ndarray) -> Tensor:
@@ -64,12 +71,12 @@ class Batch:
             return pad_sequence([torch.tensor(a, dtype=dtype) for a in arrays], batch_first=True)
 
         return cls(
-            pad([tree.unit_boxes() for tree in trees], torch.float32),
+            pad([tree.boxes for tree in trees], torch.float32),
             pad([tree.labels for tree in trees], torch.int64),
             pad([tree.relations for tree in trees], torch.int64),
             pad([tree.offsets for tree in trees], torch.float32),
-            torch.tensor([len(tree) for tree in trees]),
-            page_conditions(np.array([(tree.width, tree.height) for tree in trees])),
+            torch.tensor([len(tree.labels) for tree in trees]),
+            page_conditions(np.array([(page.width, page.height) for page in pages])),
         )
 
     @property

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from read_d2.generator.batch import trainable
+from read_d2.generator.batch import trainable_pages
 from read_d2.generator.sampling import check_count, seeded
-from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection, Layout
 
 
@@ -14,9 +13,7 @@ def sample_columns(collection: Collection, count: int, seed: int = 0) -> Collect
     Page sizes, and the class and height of every box, are drawn from those of ``collection``.
     """
     check_count(count)
-    real = [page for page in map(trainable, collection.pages) if len(page)]
-    if not real:
-        raise InputError("no page has a box to learn from")
+    real = trainable_pages(collection)
     labels = np.concatenate([page.labels for page in real])
     heights = np.concatenate([np.diff(page.unit_boxes[:, 1::2])[:, 0] for page in real])
     rng, pages = seeded(seed), []

@@ -20,13 +20,13 @@ class _Checked:
         for setting in fields(self):
             value, allowed = getattr(self, setting.name), setting.metadata["allowed"]
             if setting.type is str:
-                valid, wanted = value in allowed, " or ".join(allowed)
+                valid, expected = value in allowed, " or ".join(allowed)
             else:
                 whole = setting.type is int
                 valid = type(value) in (int, setting.type) and allowed[0] <= value <= allowed[1]
-                wanted = f"a {'whole ' * whole}number from {allowed[0]} to {allowed[1]}"
+                expected = f"a {'whole ' * whole}number from {allowed[0]} to {allowed[1]}"
             if not valid:
-                raise InputError(f"{setting.name} must be {wanted}, not {value!r}")
+                raise InputError(f"{setting.name} must be {expected}, not {value!r}")
 
 
 @dataclass(frozen=True)

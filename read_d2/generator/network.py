@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from read_d2.generator.batch import Batch
-from read_d2.generator.hierarchy import Reference
-from read_d2.generator.relations import Relation
+from read_d2.generator.hierarchy import Reference, Relation
 
 
 class Drafts(NamedTuple):

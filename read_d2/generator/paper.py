@@ -6,9 +6,8 @@ from torch.nn import functional as F
 
 from read_d2.generator.batch import MIN_SIZE, Batch
 from read_d2.generator.config import ModelConfig
-from read_d2.generator.hierarchy import place
+from read_d2.generator.hierarchy import LEAF, Relation, place
 from read_d2.generator.network import Drafts, PerRelation, RecursiveVAE, choose
-from read_d2.generator.relations import LEAF, Relation
 
 # Squared errors in page units are tiny beside the cross-entropies; this puts them on one scale.
 _GEOMETRY_WEIGHT = 100.0

@@ -1,4 +1,4 @@
-"""Tidying decoded pages: clip, snap near-aligned edges, remove overlaps, drop slivers."""
+"""Cleaning up decoded pages: clip, snap near-aligned edges, remove overlaps, drop slivers."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ SNAP = 0.003
 _MIN_LEFT = 0.25  # A box is dropped if removing its overlaps leaves less of its area.
 
 
-def tidy(drafts: Drafts, min_sizes: np.ndarray) -> Drafts:
+def clean_up(drafts: Drafts, min_sizes: np.ndarray) -> Drafts:
     """Return pages whose boxes lie on the page and do not overlap. Earlier boxes have priority.
 
     Args:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from read_d2.generator.batch import Batch, page_conditions, trainable
 from read_d2.generator.config import ModelConfig
 from read_d2.generator.network import RecursiveVAE
 from read_d2.generator.paper import PaperVAE
-from read_d2.generator.postprocess import tidy
+from read_d2.generator.postprocess import clean_up
 from read_d2.generator.prior import Prior
 from read_d2.metrics import docsim_matrix
 from read_d2.pages.errors import InputError
@@ -26,7 +27,8 @@ _BATCH = 2048
 _TRIES = 32  # Decodings for each variation at strength 0.
 _PATIENCE = 4 * _BATCH  # Pages in a row that may be unusable before sampling gives up.
 
-Source = Callable[[int], tuple[np.ndarray, np.ndarray]]
+# Draws so many latent codes, (n, latent), and page sizes, (n, 2).
+CodeSampler = Callable[[int], tuple[np.ndarray, np.ndarray]]
 
 
 def build_network(config: ModelConfig, classes: int, dropout: float = 0.0) -> RecursiveVAE:
@@ -89,10 +91,7 @@ class Generator:
         hidden = None if progress else True  # None: a bar in a terminal only
         with tqdm(total=count, desc="Sampling", unit="page", disable=hidden) as bar:
             for label, quota in quotas.items():
-
-                def source(size: int, label: int | None = label) -> tuple[np.ndarray, np.ndarray]:
-                    return self.prior.sample(size, rng, label)
-
+                source = partial(self.prior.sample, rng=rng, label=label)
                 pages += self._collect(source, quota, rng, postprocess, label, bar.update)
         return Collection([pages[i] for i in rng.permutation(count)], self.classes)
 
@@ -155,7 +154,7 @@ class Generator:
 
     def _collect(
         self,
-        source: Source,
+        source: CodeSampler,
         count: int,
         rng: np.random.Generator,
         postprocess: bool,
@@ -172,8 +171,8 @@ class Generator:
             advance(len(usable))
             tried, fruitless = tried + size, 0 if usable else fruitless + size
             if fruitless >= _PATIENCE:
-                wanted = "a box" if label is None else repr(self.classes[label])
-                raise InputError(f"none of {fruitless} samples holds {wanted}: train for longer")
+                expected = "a box" if label is None else repr(self.classes[label])
+                raise InputError(f"none of {fruitless} samples holds {expected}: train for longer")
         return pages
 
     def _decode(
@@ -188,7 +187,7 @@ class Generator:
         with torch.inference_mode():
             latents = torch.from_numpy(codes).float()
             drafts = self.network.decode(latents, page_conditions(sizes), self.max_boxes, noise)
-        boxes, labels, mask = tidy(drafts, self.min_sizes) if postprocess else drafts
+        boxes, labels, mask = clean_up(drafts, self.min_sizes) if postprocess else drafts
         mask = mask & self.prior.class_weights.any(1)[labels]  # Never a class that was not seen.
         boxes = boxes * np.tile(sizes, 2)[:, None]
         usable = (mask if label is None else mask & (labels == label)).any(1)

@@ -1,9 +1,8 @@
 """A contact sheet: samples, each beside the real page that is nearest to it."""
 
-import colorsys
 from pathlib import Path
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 
 from read_d2.metrics import PageIndex
 from read_d2.pages.errors import InputError
@@ -36,7 +35,8 @@ def write_sheet(samples: Collection, path: str | Path, real: Collection | None =
     rows = -(-len(cells) // _ACROSS)
     sheet = Image.new("RGB", (_ACROSS * _CELL, top + rows * (_CELL + _LINE)), "#dddddd")
     draw = ImageDraw.Draw(sheet, "RGBA")
-    colours = [_colour(label) for label in range(len(classes))]
+    # Hues a golden angle apart stay distinct for any number of classes.
+    colours = [ImageColor.getrgb(f"hsl({n * 137 % 360}, 85%, 40%)") for n in range(len(classes))]
     for label, name in enumerate(classes):
         x, y = label % _ACROSS * _CELL + _PAD, label // _ACROSS * _LINE + _PAD
         draw.rectangle((x, y, x + 10, y + 10), colours[label])
@@ -48,13 +48,6 @@ def write_sheet(samples: Collection, path: str | Path, real: Collection | None =
             sheet.paste(_thumbnail(shown, colours), (x, y + _LINE))
     with atomic_write(path) as file:
         sheet.save(file, "PNG", optimize=True)
-
-
-def _colour(label: int) -> tuple[int, ...]:
-    """Hues a golden angle apart stay distinct for any number of classes."""
-    return tuple(
-        int(255 * v) for v in colorsys.hsv_to_rgb(label * 0.618, 0.9, 0.85 - label % 2 / 4)
-    )
 
 
 def _thumbnail(page: Layout, colours: list[tuple[int, ...]]) -> Image.Image:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from read_d2.generator.batch import MAX_BOXES
+from read_d2.generator.batch import MAX_LEAVES
 from read_d2.generator.config import ModelConfig
 from read_d2.generator.prior import Prior
 from read_d2.generator.sampling import Generator, build_network
@@ -83,8 +83,8 @@ def _read(folder: Path) -> Generator:
     if hashlib.sha256(content).hexdigest() != manifest["weights_sha256"]:
         raise InputError(f"{WEIGHTS} is damaged: it does not match its checksum")
     max_boxes = manifest["max_boxes"]
-    if not (isinstance(max_boxes, int) and 1 <= max_boxes <= MAX_BOXES):
-        raise InputError(f"max_boxes must be from 1 to {MAX_BOXES}, not {max_boxes!r}")
+    if not (isinstance(max_boxes, int) and 1 <= max_boxes <= MAX_LEAVES):
+        raise InputError(f"max_boxes must be from 1 to {MAX_LEAVES}, not {max_boxes!r}")
     arrays = np.load(io.BytesIO(content), allow_pickle=False)
     classes, config = tuple(manifest["classes"]), ModelConfig(**manifest["model"])
     with torch.random.fork_rng(devices=[]):

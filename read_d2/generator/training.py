@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from read_d2.generator.batch import MAX_BOXES, Batch, trainable
+from read_d2.generator.batch import MAX_LEAVES, Batch, trainable_pages
 from read_d2.generator.config import Config, TrainingConfig
 from read_d2.generator.network import RecursiveVAE
 from read_d2.generator.prior import Prior
@@ -39,9 +39,7 @@ def train(
         InputError: No page has a box, a page has too many, or the settings make training diverge.
     """
     config, classes = config or Config(), len(collection.classes)
-    pages = [page for page in map(trainable, collection.pages) if len(page)]
-    if not pages:
-        raise InputError("no page has a box to learn from")
+    pages = trainable_pages(collection)
     seed_32 = int(seeded(seed).integers(2**32))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed_32)
@@ -58,7 +56,7 @@ def train(
         "training": asdict(config.training),
         "losses_per_box": losses,
     }
-    max_boxes = min(MAX_BOXES, math.ceil(1.25 * max(map(len, pages))))
+    max_boxes = min(MAX_LEAVES, math.ceil(1.25 * max(map(len, pages))))
     min_sizes = _min_sizes(pages, classes)
     return Generator(collection.classes, config.model, network, prior, max_boxes, min_sizes, notes)
 

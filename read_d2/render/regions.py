@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from random import Random
@@ -12,26 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageDraw
 
-from read_d2.formats import read_checked
 from read_d2.pages.images import read_page, require_labelled_size
 from read_d2.pages.layout import Collection, Layout
 from read_d2.render.style import Colour
 
-MAX_PAGES = 750  # more are sampled, to bound the memory
+_MAX_PAGES = 750  # more are sampled, to bound the memory
 _SCALES, _STRETCH, _CANDIDATES = (0.75, 1.2), 1.1, 4
-
-
-@dataclass(frozen=True, eq=False)
-class RealPages:
-    """Labelled training pages, with the image of each."""
-
-    collection: Collection
-    images: list[Path]
-
-    @classmethod
-    def read(cls, annotations: str | Path) -> "RealPages":
-        (collection,) = read_checked([Path(annotations)])
-        return cls(collection, [Path(page.file_name) for page in collection.pages])
 
 
 class Patch(NamedTuple):
@@ -44,15 +29,15 @@ class Patch(NamedTuple):
 class RegionBank:
     """Cuts every region once, at the scale of the painted pages and on white paper."""
 
-    def __init__(self, pages: RealPages, classes: Sequence[str], size: int) -> None:
+    def __init__(self, pages: Collection, classes: Sequence[str], size: int) -> None:
         self.pages, self.classes, self.size = pages, classes, size
 
     @cached_property
     def _stock(self) -> dict[str, tuple[list[Patch], NDArray[np.float64]]]:
-        pages, cut = self.pages.collection.pages, defaultdict(list)
-        for index in sorted(Random(0).sample(range(len(pages)), min(len(pages), MAX_PAGES))):
-            for label, patch in _cut(pages[index], self.pages.images[index], self.size):
-                cut[self.pages.collection.classes[label]].append(patch)
+        pages, cut = self.pages.pages, defaultdict(list)
+        for index in sorted(Random(0).sample(range(len(pages)), min(len(pages), _MAX_PAGES))):
+            for label, patch in _cut(pages[index], self.size):
+                cut[self.pages.classes[label]].append(patch)
         return {k: (v, np.array([patch.image.size for patch in v], float)) for k, v in cut.items()}
 
     def fit(
@@ -86,7 +71,9 @@ class RegionBank:
         return Patch(image, None if outline is None else outline * image.size / sizes[choice])
 
 
-def _cut(page: Layout, file: Path, size: int) -> list[tuple[int, Patch]]:
+def _cut(page: Layout, size: int) -> list[tuple[int, Patch]]:
+    """The label and the image of each region that can be used by itself."""
+    file = Path(page.file_name)
     image = read_page(file)
     require_labelled_size(file, image.size, (page.width, page.height))
     scale = size / max(image.size)

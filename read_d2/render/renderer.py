@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from read_d2.pages.errors import InputError
-from read_d2.pages.layout import Layout
-from read_d2.render.front_matter import add_front_matter
+from read_d2.pages.layout import Collection, Layout
 from read_d2.render.materials import Materials
-from read_d2.render.ornaments import add_ornaments
+from read_d2.render.ornaments import add_front_matter, add_ornaments
 from read_d2.render.painters import KINDS, kinds_of
-from read_d2.render.regions import Patch, RealPages, RegionBank
+from read_d2.render.regions import Patch, RegionBank
 from read_d2.render.scan import scan
 from read_d2.render.settings import RenderSettings
 from read_d2.render.style import Style
@@ -27,17 +26,18 @@ class Renderer:
         self,
         classes: Sequence[str],
         settings: RenderSettings | None = None,
-        real: RealPages | None = None,
+        real: Collection | None = None,
     ) -> None:
         """
         Args:
             real: Training pages to cut regions from, which classes without a painter need.
+                Their file names are the paths of their images.
         """
         self.classes, self.settings, self.real = tuple(classes), settings or RenderSettings(), real
         self.kinds = kinds_of(classes, self.settings.painters)
         self.materials = Materials(self.settings)
         self.bank = RegionBank(real, self.classes, self.settings.size) if real else None
-        cut = real.collection.classes if real else ()
+        cut = real.classes if real else ()
         if lost := [c for c, k in zip(classes, self.kinds, strict=True) if not k and c not in cut]:
             raise InputError(
                 f"nothing can paint the classes {lost}: give annotated pages to cut their regions "

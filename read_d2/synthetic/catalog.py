@@ -8,8 +8,9 @@ from typing import Any
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.data.datasets import load_coco_json
 
+from read_d2.formats import read_checked
 from read_d2.pages.errors import InputError
-from read_d2.render.regions import RealPages
+from read_d2.pages.layout import Collection
 from read_d2.render.settings import RenderSettings
 
 
@@ -20,7 +21,7 @@ def register_read_dataset(
     seed: int = 0,
     *,
     settings: RenderSettings | None = None,
-    regions: str | Path | RealPages | None = None,
+    regions: str | Path | Collection | None = None,
     with_classes: Mapping[str, float] | None = None,
 ) -> None:
     """Register pages that are painted, into the user's cache, when they are first asked for.
@@ -38,7 +39,7 @@ def register_read_dataset(
         from read_d2.synthetic.series import SyntheticPages
         from read_d2.synthetic.store import cached_set
 
-        real = RealPages.read(regions) if isinstance(regions, str | Path) else regions
+        real = read_checked([Path(regions)])[0] if isinstance(regions, str | Path) else regions
         pages = SyntheticPages(model, settings, real, with_classes)
         MetadataCatalog.get(name).set(
             thing_classes=list(pages.classes),
@@ -47,7 +48,7 @@ def register_read_dataset(
         return cached_set(pages, count, seed)
 
     def load() -> list[dict[str, Any]]:
-        return load_coco_json(str(paint()), str(paint().parent), name)
+        return load_coco_json(str(paint()), str(paint().parent / "images"), name)
 
     DatasetCatalog.register(name, load)
     MetadataCatalog.get(name).set(evaluator_type="coco", json_file=_LazyPath(paint))

@@ -13,8 +13,7 @@ from PIL import Image
 from read_d2 import generator
 from read_d2.generator.sampling import check_seed
 from read_d2.pages.errors import InputError
-from read_d2.pages.layout import Layout
-from read_d2.render.regions import RealPages
+from read_d2.pages.layout import Collection, Layout
 from read_d2.render.renderer import Renderer
 from read_d2.render.settings import RenderSettings
 
@@ -22,9 +21,6 @@ COLUMNS = "columns"
 """In place of a generator's name: the paper's probabilistic baseline."""
 CHUNK = 50
 """Layouts are sampled this many at a time, so that a page does not depend on the count."""
-
-# A layout, and the seed to paint it with.
-Job = tuple[Layout, str]
 
 
 class SyntheticPages:
@@ -34,7 +30,7 @@ class SyntheticPages:
         self,
         model: str | Path | None = None,
         settings: RenderSettings | None = None,
-        real: RealPages | None = None,
+        real: Collection | None = None,
         with_classes: Mapping[str, float] | None = None,
     ) -> None:
         """
@@ -50,11 +46,11 @@ class SyntheticPages:
         elif real is None or with_classes:
             raise InputError("the column generator needs real pages, and takes no class shares")
         else:
-            self.classes = real.collection.classes
+            self.classes = real.classes
         self.renderer = Renderer(self.classes, settings, real)
 
-    def jobs(self, seed: int, chunk: int) -> list[Job]:
-        """Pages ``chunk * CHUNK`` onwards of a seed's series, ready for ``renderer.render``."""
+    def plan(self, seed: int, chunk: int) -> list[tuple[Layout, str]]:
+        """The layouts of a seed's chunk number ``chunk``, each with the seed to paint it with."""
         check_seed(seed)
         threads, chunk_seed = torch.get_num_threads(), (seed << 32) + chunk
         torch.set_num_threads(1)  # the order of a sum, and so a sample, can depend on them
@@ -63,7 +59,7 @@ class SyntheticPages:
                 layouts = self.generator.sample(CHUNK, chunk_seed, with_classes=self.with_classes)
             else:
                 assert self.real is not None
-                layouts = generator.sample_columns(self.real.collection, CHUNK, chunk_seed)
+                layouts = generator.sample_columns(self.real, CHUNK, chunk_seed)
         finally:
             torch.set_num_threads(threads)
         return [(page, f"{chunk_seed}/{index}") for index, page in enumerate(layouts.pages)]
@@ -71,16 +67,16 @@ class SyntheticPages:
     def stream(self, seed: int) -> Iterator[tuple[Image.Image, Layout]]:
         """A seed's pages, without end."""
         for chunk in range(2**32):
-            for job in self.jobs(seed, chunk):
-                yield self.renderer.render(*job)
+            for layout, page_seed in self.plan(seed, chunk):
+                yield self.renderer.render(layout, page_seed)
 
     def fingerprint(self, seed: int) -> str:
         """A digest of all that shapes a seed's pages: code, generator, settings and files."""
         digest = hashlib.sha256()
         for source in sorted(Path(__file__).parents[1].rglob("*.py")):
             digest.update(source.read_bytes())
-        materials = self.renderer.materials
-        files = [*materials.files, *(self.real.images if self.real else ())]
+        materials, real_pages = self.renderer.materials, self.real.pages if self.real else []
+        files = [*materials.files, *(Path(page.file_name) for page in real_pages)]
         facts = [
             seed,
             self.classes,
@@ -98,8 +94,8 @@ class SyntheticPages:
             for tensor in weights.values():
                 digest.update(tensor.numpy().tobytes())
         if self.real:
-            facts.append(self.real.collection.classes)
-            for page in self.real.collection.pages:
+            facts.append(self.real.classes)
+            for page in self.real.pages:
                 digest.update(page.boxes.tobytes() + page.labels.tobytes())
                 facts.append([page.width, page.height, page.segmentations, page.crowd])
         digest.update(json.dumps(facts, default=str).encode())

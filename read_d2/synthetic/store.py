@@ -1,8 +1,7 @@
 """Painted pages on disk: a COCO folder for the user, and the cache behind registered sets."""
 
 import os
-import tempfile
-from collections.abc import Iterable, Iterator
+import shutil
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +10,13 @@ from tqdm import tqdm
 
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.generator.sampling import check_count, check_seed
-from read_d2.pages.files import require_free
+from read_d2.pages.files import atomic_write, require_free
 from read_d2.pages.layout import Collection, Layout
 from read_d2.render.renderer import Renderer
-from read_d2.synthetic.series import CHUNK, Job, SyntheticPages
+from read_d2.synthetic.series import CHUNK, SyntheticPages
 
 ANNOTATIONS = "annotations.json"
+_CHUNKS = ".chunks"  # holds the labels of each chunk of pages that is complete
 _worker_renderer: Renderer
 
 
@@ -25,72 +25,55 @@ def write_folder(pages: SyntheticPages, out: Path, count: int, seed: int, worker
     check_count(count, least=1)
     require_free(out)
     check_seed(seed)
-    (out / "images").mkdir(parents=True)
-    tasks = (
-        (pages.jobs(seed, first // CHUNK)[: count - first], out / "images", first)
-        for first in range(0, count, CHUNK)
-    )
-    layouts: list[Layout] = []
-    with tqdm(total=count, desc="Painting", unit="page", disable=None) as bar:
-        for painted in _paint_all(pages.renderer, tasks, min(workers, count // CHUNK)):
-            layouts += painted
-            bar.update(len(painted))
-    write_coco(Collection(layouts, pages.classes), out / ANNOTATIONS)
+    write_coco(_fill(pages, out, count, seed, workers), out / ANNOTATIONS)
+    shutil.rmtree(out / _CHUNKS)
 
 
 def cached_set(pages: SyntheticPages, count: int, seed: int) -> Path:
-    """The annotation file of a seed's first pages, painting those that the cache lacks.
-
-    A chunk of pages appears whole or not at all, so any number of processes may fill the cache,
-    and any of them may be killed.
-    """
+    """The annotation file of a seed's first pages, painting those that the cache lacks."""
     check_count(count, least=1)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "graphkd_d2")
-    folder = cache / "pages" / pages.fingerprint(seed)
-    folder.mkdir(parents=True, exist_ok=True)
-    layouts = []
-    for chunk in tqdm(
-        range(-(-count // CHUNK)), "Painting", unit_scale=CHUNK, disable=None, delay=1
-    ):
-        part = folder / f"{chunk:05d}"
-        if not part.is_dir():
-            with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-                draft = Path(scratch, "chunk")
-                draft.mkdir()
-                painted = _paint(pages.renderer, pages.jobs(seed, chunk), draft, chunk * CHUNK)
-                write_coco(Collection(painted, pages.classes), draft / ANNOTATIONS)
-                try:
-                    draft.rename(part)
-                except OSError:
-                    if not part.is_dir():  # otherwise another process was quicker
-                        raise
-        stored = read_coco(part / ANNOTATIONS).pages
-        layouts += [replace(page, file_name=f"{part.name}/{page.file_name}") for page in stored]
-    file = folder / f"first-{count}.json"
-    write_coco(Collection(layouts[:count], pages.classes), file)
+    file = cache / "pages" / pages.fingerprint(seed) / f"first-{count}.json"
+    write_coco(_fill(pages, file.parent, count, seed), file)
     return file
 
 
-def _paint(renderer: Renderer, jobs: list[Job], folder: Path, first: int) -> list[Layout]:
-    layouts = []
-    for number, job in enumerate(jobs, first):
-        image, layout = renderer.render(*job)
-        layouts.append(replace(layout, file_name=f"{number:07d}.jpg"))
-        image.save(folder / layouts[-1].file_name, quality=92)
-    return layouts
+def _fill(pages: SyntheticPages, out: Path, count: int, seed: int, workers: int = 1) -> Collection:
+    """Paint the chunks that a folder lacks, and return the labels of the first ``count`` pages.
 
-
-def _paint_all(
-    renderer: Renderer, tasks: Iterable[tuple[list[Job], Path, int]], workers: int
-) -> Iterator[list[Layout]]:
-    if workers <= 1:
-        yield from (_paint(renderer, *task) for task in tasks)
-        return
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(renderer,))
+    Every file appears whole or not at all, and a chunk's labels after its images. So any number
+    of processes may fill one folder, and any of them may be killed.
+    """
+    spans = [range(first, min(first + CHUNK, count)) for first in range(0, count, CHUNK)]
+    missing = [span for span in spans if not _labels_file(out, span).exists()]
+    tasks = ((out, span, pages.plan(seed, span.start // CHUNK)) for span in missing)
+    workers = max(min(workers, len(missing)), 1)
+    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(pages.renderer,))
     try:
-        yield from pool.map(_paint_in_worker, tasks)
+        if workers > 1:
+            painting = pool.map(_paint_in_worker, tasks)
+        else:
+            painting = (_paint(pages.renderer, *task) for task in tasks)
+        for _ in tqdm(painting, "Painting", len(missing), unit_scale=CHUNK, disable=None, delay=1):
+            pass
     finally:
         pool.shutdown(cancel_futures=True)
+    layouts = [page for span in spans for page in read_coco(_labels_file(out, span)).pages]
+    return Collection([replace(page, page_id=None) for page in layouts], pages.classes)
+
+
+def _labels_file(out: Path, span: range) -> Path:
+    return out / _CHUNKS / f"{span.start}-{span.stop}.json"
+
+
+def _paint(renderer: Renderer, out: Path, span: range, plan: list[tuple[Layout, str]]) -> None:
+    layouts = []
+    for number, (layout, seed) in zip(span, plan, strict=False):
+        image, painted = renderer.render(layout, seed)
+        layouts.append(replace(painted, file_name=f"{number:07d}.jpg"))
+        with atomic_write(out / "images" / layouts[-1].file_name) as file:
+            image.save(file, "JPEG", quality=92)
+    write_coco(Collection(layouts, renderer.classes), _labels_file(out, span))
 
 
 def _start_worker(renderer: Renderer) -> None:
@@ -98,5 +81,5 @@ def _start_worker(renderer: Renderer) -> None:
     _worker_renderer = renderer
 
 
-def _paint_in_worker(task: tuple[list[Job], Path, int]) -> list[Layout]:
-    return _paint(_worker_renderer, *task)
+def _paint_in_worker(task: tuple[Path, range, list[tuple[Layout, str]]]) -> None:
+    _paint(_worker_renderer, *task)

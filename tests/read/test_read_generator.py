@@ -17,9 +17,8 @@ from read_d2.generator import (
     save,
     train,
 )
-from read_d2.generator.anchors import Anchors
+from read_d2.generator.anchors import Anchors, EdgeMixture
 from read_d2.generator.batch import Batch
-from read_d2.generator.mixture import EdgeMixture
 from read_d2.generator.sampling import build_network
 from read_d2.metrics import score_sets, spatial_metrics
 from read_d2.pages.errors import InputError

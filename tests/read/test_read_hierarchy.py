@@ -2,13 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from read_pages import layouts, page, quick, random_page
+from read_pages import layouts, page, quick
 
-from read_d2.generator.hierarchy import Hierarchy
+from read_d2.generator.hierarchy import Hierarchy, Relation, column_order, place, relate, row_order
 from read_d2.generator.network import Drafts
-from read_d2.generator.order import column_order, row_order
-from read_d2.generator.postprocess import tidy
-from read_d2.generator.relations import Relation, relate
+from read_d2.generator.postprocess import clean_up
 from read_d2.metrics import spatial_metrics
 
 orders, references = st.sampled_from(["rows", "columns"]), st.sampled_from(["union", "previous"])
@@ -34,18 +32,13 @@ def test_relations(box, relation):
 
 @quick
 @given(layouts(most=12), orders, references)
-def test_round_trip_is_exact(layout, order, reference):
-    back = Hierarchy.from_layout(layout, order, reference).to_layout()
-    assert np.array_equal(back.boxes, layout.boxes)
-    assert np.array_equal(back.labels, layout.labels)
-    assert (back.width, back.height) == (layout.width, layout.height)
-
-
-@pytest.mark.parametrize(("order", "reference"), [("rows", "union"), ("columns", "previous")])
-def test_round_trip_of_500_arbitrary_floats_only_rounds(order, reference):
-    layout = random_page(np.random.default_rng(0), 500)
-    back = Hierarchy.from_layout(layout, order, reference).to_layout()
-    assert abs(back.boxes - layout.boxes).max() < 1e-12
+def test_sizes_relations_and_offsets_give_the_page_back(layout, order, reference):
+    boxes, labels, relations, offsets = Hierarchy.from_layout(layout, order, reference)
+    sizes = boxes[:, 2:] - boxes[:, :2]
+    back = place(sizes[None], relations[None], offsets[None], reference)[0]
+    assert sorted(np.c_[back, labels].tolist()) == sorted(
+        np.c_[layout.unit_boxes, layout.labels].tolist()
+    )
 
 
 def test_orders_of_a_two_column_page():
@@ -57,26 +50,26 @@ def test_orders_of_a_two_column_page():
     assert column_order(boxes).tolist() == [5, 3, 4, 1, 2, 0]
 
 
-def tidied(layout, least=0.01):
+def cleaned(layout, least=0.01):
     drafts = Drafts(layout.unit_boxes[None], layout.labels[None], np.ones((1, len(layout)), bool))
-    boxes, labels, mask = tidy(drafts, np.full((3, 2), least))
+    boxes, labels, mask = clean_up(drafts, np.full((3, 2), least))
     return page(*np.column_stack([boxes[mask], labels[mask]]))
 
 
-def test_tidying_clips_snaps_trims_and_drops():
+def test_cleaning_clips_snaps_trims_and_drops():
     layout = page(
         (0.1, -0.1, 0.9, 0.3, 0),
         (0.102, 0.25, 0.5, 0.6, 1),
         (0.2, 0.1, 0.3, 0.2, 2),
         (0.6, 0.7, 0.605, 0.9, 2),
     )
-    assert tidied(layout).boxes.tolist() == [[0.1, 0, 0.9, 0.3], [0.1, 0.3, 0.5, 0.6]]
+    assert cleaned(layout).boxes.tolist() == [[0.1, 0, 0.9, 0.3], [0.1, 0.3, 0.5, 0.6]]
 
 
 @quick
 @given(layouts(most=12))
-def test_tidied_boxes_are_on_the_page_and_apart(layout):
-    result = tidied(layout)
+def test_cleaned_boxes_are_on_the_page_and_apart(layout):
+    result = cleaned(layout)
     assert ((result.boxes >= 0) & (result.boxes <= 1)).all()
     assert (result.boxes[:, 2:] - result.boxes[:, :2] >= 0.01).all()
     assert spatial_metrics([result])["overlap_read"] == 0

@@ -42,6 +42,13 @@ def test_format_1_keeps_its_meaning(shipped):
     assert {name: float(loss) for name, loss in losses.items()} == pytest.approx(expected, 1e-3)
 
 
+def test_the_first_releases_generator_samples_the_pages_that_it_did(shipped):
+    pages = shipped.sample(3, seed=7).pages
+    assert [(page.width, len(page)) for page in pages] == [(725, 20), (793, 22), (724, 13)]
+    assert pages[2].labels.tolist() == [7, 7, 9, 9, 9, 9, 9, 9, 9, 9, 7, 9, 4]
+    assert pages[2].boxes.sum(0) == pytest.approx([2634.6, 6422.3, 5687.7, 7824.4], abs=0.5)
+
+
 @pytest.mark.skipif(not DOCLAYNET.exists(), reason="the DocLayNet sample is not on this machine")
 def test_samples_cover_unseen_pages_better_than_the_training_pages(shipped):
     train, dev = (read_coco(DOCLAYNET / f"{split}.json") for split in ("train", "dev"))

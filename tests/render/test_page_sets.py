@@ -1,5 +1,6 @@
 """Painted pages as folders and as registered datasets."""
 
+import shutil
 import uuid
 from dataclasses import replace
 
@@ -14,8 +15,8 @@ from PIL import Image
 
 import read_d2
 from graphkd_d2.cli import main
+from read_d2.formats import read_checked
 from read_d2.formats.coco import read_coco
-from read_d2.render.regions import RealPages
 from read_d2.render.settings import RenderSettings
 from read_d2.synthetic import series as synthetic
 from read_d2.synthetic import store as page_store
@@ -83,16 +84,16 @@ def test_a_registered_set_is_lazy_and_serves_detectron2s_own_tools(cache):
 
 def test_the_key_follows_all_that_shapes_a_page(tmp_path):
     render(tmp_path / "real", "--count", 2)
-    real = RealPages.read(tmp_path / "real/annotations.json")
+    (real,) = read_checked([tmp_path / "real/annotations.json"])
 
     def key(seed=0, settings=SMALL, **options):
         return SyntheticPages(settings=settings, **options).fingerprint(seed)
 
     keys = [key(), key(1), key(settings=replace(SMALL, scan_share=1)), key(real=real)]
     keys += [key(with_classes={"Title": 0.5}), key(model="columns", real=real)]
-    real.collection.pages[0].boxes[0, 0] += 1
+    real.pages[0].boxes[0, 0] += 1
     keys.append(key(real=real))
-    real.images[0].write_bytes(real.images[1].read_bytes())
+    shutil.copy(real.pages[1].file_name, real.pages[0].file_name)
     keys.append(key(real=real))
     assert len(set(keys)) == len(keys) and key() == keys[0]
 
@@ -112,7 +113,9 @@ def test_an_interrupted_cache_is_finished_not_repainted(monkeypatch):
         page_store.cached_set(pages, 6, 0)
     file = page_store.cached_set(pages, 6, 0)
     assert len(painted) == 5 + 3
-    assert all((file.parent / page.file_name).is_file() for page in read_coco(file).pages)
+    assert all(
+        (file.parent / "images" / page.file_name).is_file() for page in read_coco(file).pages
+    )
 
 
 def test_a_chunk_that_another_filler_finishes_first_is_kept(monkeypatch):

@@ -1,6 +1,7 @@
 """Painted pages, and that their labels are true."""
 
 import shutil
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -13,7 +14,6 @@ from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection, Layout
 from read_d2.render.materials import Materials
 from read_d2.render.painters import KINDS, kinds_of
-from read_d2.render.regions import RealPages
 from read_d2.render.renderer import Renderer
 from read_d2.render.scan import scan
 from read_d2.render.settings import RenderSettings
@@ -89,7 +89,9 @@ def stamps(tmp_path):
     boxes = [[100, 100, 200, 200], [300, 100, 400, 200], [50, 450, 250, 650], [100, 500, 200, 600]]
     masks = (None, [triangle], None, None)
     layout = Layout(np.array(boxes, float), np.array([0, 1, 2, 0]), 600, 800, segmentations=masks)
-    return RealPages(Collection([layout], ("印", "flag", "frame")), [tmp_path / "page.png"])
+    return Collection(
+        [replace(layout, file_name=str(tmp_path / "page.png"))], ("印", "flag", "frame")
+    )
 
 
 def test_own_regions_keep_their_shape_and_polygon(stamps):
