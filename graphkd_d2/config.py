@@ -4,8 +4,14 @@ from detectron2.config import CfgNode, get_cfg
 
 from read_d2.render.settings import RenderSettings
 
-# Each has a key GRAPHKD.LOSS.<name>_WEIGHT.
-LOSSES = ("NONTEXT", "TEXT", "EDGE", "LOGIT", "FEATURE")
+# Each distillation loss has a key GRAPHKD.LOSS.<name>_WEIGHT, and is logged under this name.
+LOSSES = {
+    "NONTEXT": "loss_kd_node_nontext",
+    "TEXT": "loss_kd_node_text",
+    "EDGE": "loss_kd_edge",
+    "LOGIT": "loss_kd_logit",
+    "FEATURE": "loss_kd_feature",
+}
 
 
 def add_graphkd_config(cfg: CfgNode) -> None:

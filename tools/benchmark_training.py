@@ -75,7 +75,7 @@ def measure(dataset: str, steps: int, scratch: str) -> dict[str, Any]:
         seconds = seconds_a_step(trainer, steps, warm_up=10)
         speeds[name] = cfg.SOLVER.IMS_PER_BATCH / seconds
     shares = {"with_pyramid_loss": graph_seconds(trainer, max(steps // 2, 1)) / seconds}
-    trainer.model.distiller.feature_weight = 0.0
+    trainer.model.distiller.criterion.weights["FEATURE"] = 0.0
     shares["graph"] = graph_seconds(trainer, max(steps // 2, 1)) / seconds_a_step(trainer, steps, 0)
     return {
         "pages_a_second": speeds,

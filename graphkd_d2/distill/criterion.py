@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from graphkd_d2.config import LOSSES
 from graphkd_d2.distill import graph, losses
 from read_d2.pages.errors import InputError
 
@@ -23,22 +24,20 @@ class GraphCriterion:
     """The named, weighted losses. A weight of 0 leaves its loss out.
 
     Attributes:
+        weights: For each name in ``LOSSES``.
         text_labels: The labels that count as text, beside the background; or None to split by the
             correlation of the teacher's cells.
         indexing_threshold, merging_distance: None switches that step off.
     """
 
+    weights: dict[str, float]
     text_labels: tuple[int, ...] | None
     covariance_threshold: float
     indexing_threshold: float | None
     merging_distance: float | None
     node_distance: str
     edge_distance: str
-    nontext_weight: float
-    text_weight: float
     adaptive_text_weight: bool
-    edge_weight: float
-    logit_weight: float
     temperature: float
 
     def __post_init__(self) -> None:
@@ -47,14 +46,6 @@ class GraphCriterion:
                 raise InputError(f"unknown distance {name!r}: use one of {list(losses.DISTANCES)}")
         if self.temperature <= 0:
             raise InputError(f"the temperature must be positive, not {self.temperature}")
-
-    @property
-    def compares_features(self) -> bool:
-        return bool(self.nontext_weight or self.text_weight or self.edge_weight)
-
-    @property
-    def needs_teacher_classes(self) -> bool:
-        return bool(self.logit_weight or (self.edge_weight and self.indexing_threshold is not None))
 
     def __call__(
         self, students: list[Regions], teachers: list[Regions], labels: list[Tensor]
@@ -66,37 +57,33 @@ class GraphCriterion:
             labels: Each page's (n,) ground-truth classes, in which K is the background.
         """
         terms: dict[str, list[Tensor]] = defaultdict(list)
-        splits, vertices = [], 0
+        weights, splits, vertices = dict(self.weights), [], 0
         for student, teacher, page_labels in zip(students, teachers, labels, strict=True):
             is_text = self.split(teacher.features, page_labels, student.logits.shape[1] - 1)
             splits.append(is_text)
             nodes = student.features.flatten(1), teacher.features.flatten(1)
-            if self.text_weight or self.nontext_weight:
+            if weights["TEXT"] or weights["NONTEXT"]:
                 text, nontext = losses.node_losses(*nodes, is_text, self.node_distance)
-                terms["node_text"].append(text)
-                terms["node_nontext"].append(nontext)
-            if self.edge_weight:
+                terms["TEXT"].append(text)
+                terms["NONTEXT"].append(nontext)
+            if weights["EDGE"]:
                 groups = self._vertices(teacher, page_labels, is_text)
                 vertices += len(groups)
                 student_edges, teacher_edges = (graph.cosine_edges(x, groups) for x in nodes)
-                terms["edge"].append(
+                terms["EDGE"].append(
                     losses.edge_loss(student_edges, teacher_edges, self.edge_distance)
                 )
-            if self.logit_weight:
-                logit = losses.logit_loss(student.logits, teacher.logits, self.temperature)
-                terms["logit"].append(logit)
+            if weights["LOGIT"]:
+                terms["LOGIT"].append(
+                    losses.logit_loss(student.logits, teacher.logits, self.temperature)
+                )
 
         is_text = torch.cat(splits)
-        ratio = float(losses.text_ratio(is_text)) if self.adaptive_text_weight else 1.0
-        weights = {
-            "node_text": self.text_weight * ratio,
-            "node_nontext": self.nontext_weight,
-            "edge": self.edge_weight,
-            "logit": self.logit_weight,
-        }
+        if self.adaptive_text_weight:
+            weights["TEXT"] *= float(losses.text_ratio(is_text))
         counts = {"text": int(is_text.sum()), "nontext": int((~is_text).sum()), "merged": vertices}
         return (
-            {f"loss_kd_{k}": w * torch.stack(terms[k]).mean() for k, w in weights.items() if w},
+            {LOSSES[k]: weights[k] * torch.stack(x).mean() for k, x in terms.items() if weights[k]},
             {f"graph/{name}_nodes": count / len(labels) for name, count in counts.items()},
         )
 

@@ -9,11 +9,11 @@ from detectron2.config import CfgNode, configurable
 from detectron2.data import MetadataCatalog
 from detectron2.layers import ShapeSpec
 from detectron2.modeling.roi_heads import Res5ROIHeads, ROIHeads
-from detectron2.structures import Instances
 from detectron2.utils.events import get_event_storage
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from graphkd_d2.config import LOSSES
 from graphkd_d2.distill.criterion import GraphCriterion, Regions
 from graphkd_d2.distill.losses import feature_loss
 from graphkd_d2.distill.teacher import Outputs, Teacher
@@ -31,35 +31,35 @@ class Distiller(nn.Module):
         criterion: GraphCriterion,
         classes: list[str],
         heads: ROIHeads,
-        pooled_channels: int,
-        levels: dict[str, ShapeSpec],
-        feature_weight: float,
+        student_levels: dict[str, ShapeSpec],
+        compared_levels: list[str],
     ) -> None:
         """
         Args:
             classes: The data's class names.
             heads: The student's, whose pooler gives its nodes.
-            pooled_channels: The width of the student's pooled features.
-            levels: The student's levels that the pyramid loss compares.
+            compared_levels: The student's levels that the pyramid loss compares.
         """
         super().__init__()
-        self.teacher, self.criterion, self.classes = teacher, criterion, classes
-        if teacher.model and criterion.needs_teacher_classes:
+        self.teacher, self.criterion, self.pool = teacher, criterion, partial(_pool, heads)
+        weights, teacher_levels = criterion.weights, teacher.levels
+        indexes = weights["EDGE"] and criterion.indexing_threshold is not None
+        self.classes = classes if weights["LOGIT"] or indexes else None
+        if teacher.model and self.classes is not None:
             teacher.labels_in(classes)  # so that a wrong label map is refused before training
-        self.feature_weight, self.pool = feature_weight, partial(_pool, heads)
-        teacher_levels = teacher.levels
-        teacher_channels = teacher_levels[teacher.cfg.MODEL.ROI_HEADS.IN_FEATURES[0]].channels
-        self.node_adapter = (
-            _adapter(pooled_channels, teacher_channels) if criterion.compares_features else None
-        )
+        self.node_adapter = None
+        if weights["TEXT"] or weights["NONTEXT"] or weights["EDGE"]:
+            target = teacher_levels[teacher.cfg.MODEL.ROI_HEADS.IN_FEATURES[0]]
+            self.node_adapter = _adapter(student_levels[heads.in_features[0]], target)
         # For each student level, its stride and the teacher's level of the nearest stride.
         self.pairs: dict[str, tuple[int, str]] = {}
         self.level_adapters = nn.ModuleDict()
-        for name, shape in levels.items() if feature_weight else ():
+        for name in compared_levels if weights["FEATURE"] else ():
+            shape = student_levels[name]
             gaps = {k: abs(math.log(v.stride / shape.stride)) for k, v in teacher_levels.items()}
             partner = min(gaps, key=gaps.__getitem__)
             self.pairs[name] = shape.stride, partner
-            self.level_adapters[name] = _adapter(shape.channels, teacher_levels[partner].channels)
+            self.level_adapters[name] = _adapter(shape, teacher_levels[partner])
 
     @classmethod
     def from_config(
@@ -79,17 +79,14 @@ class Distiller(nn.Module):
             raise InputError(f"GRAPHKD.GRAPH.TEXT_CLASSES: {unknown} are not among {classes}")
         by_label = graph.SPLITTER == "label" and text_classes
         criterion = GraphCriterion(
+            weights={name: loss[f"{name}_WEIGHT"] for name in LOSSES},
             text_labels=tuple(map(classes.index, text_classes)) if by_label else None,
             covariance_threshold=graph.COVARIANCE_THRESHOLD,
             indexing_threshold=graph.INDEXING_THRESHOLD if graph.INDEXING else None,
             merging_distance=graph.MERGING_DISTANCE if graph.MERGING else None,
             node_distance=loss.NODE_DISTANCE,
             edge_distance=loss.EDGE_DISTANCE,
-            nontext_weight=loss.NONTEXT_WEIGHT,
-            text_weight=loss.TEXT_WEIGHT,
             adaptive_text_weight=loss.ADAPTIVE_TEXT_WEIGHT,
-            edge_weight=loss.EDGE_WEIGHT,
-            logit_weight=loss.LOGIT_WEIGHT,
             temperature=loss.TEMPERATURE,
         )
         return {
@@ -97,15 +94,9 @@ class Distiller(nn.Module):
             "criterion": criterion,
             "classes": classes,
             "heads": heads,
-            "pooled_channels": student_levels[heads.in_features[0]].channels,
-            "levels": {name: student_levels[name] for name in cfg.MODEL.RPN.IN_FEATURES},
-            "feature_weight": loss.FEATURE_WEIGHT,
+            "student_levels": student_levels,
+            "compared_levels": cfg.MODEL.RPN.IN_FEATURES,
         }
-
-    def ask_teacher(self, batch: list[dict], image_format: str, pages: list[Instances]) -> Outputs:
-        """The teacher's outputs for the student's batch and each page's sampled proposals."""
-        classes = self.classes if self.criterion.needs_teacher_classes else None
-        return self.teacher.teach(batch, image_format, [p.proposal_boxes for p in pages], classes)
 
     def forward(self, student: Outputs, teacher: Outputs) -> dict[str, Tensor]:
         """The named, weighted distillation losses. The student's proposals carry ``gt_classes``."""
@@ -122,8 +113,8 @@ class Distiller(nn.Module):
                 [page.gt_classes for page in student.proposals],
             )
         get_event_storage().put_scalars(**counts)
-        if self.feature_weight:
-            losses["loss_kd_feature"] = self.feature_weight * self._pyramid_loss(student, teacher)
+        if weight := self.criterion.weights["FEATURE"]:
+            losses[LOSSES["FEATURE"]] = weight * self._pyramid_loss(student, teacher)
         return losses
 
     def _pyramid_loss(self, student: Outputs, teacher: Outputs) -> Tensor:
@@ -137,11 +128,11 @@ class Distiller(nn.Module):
         return torch.stack(terms).mean()
 
 
-def _adapter(in_channels: int, out_channels: int) -> nn.Linear:
+def _adapter(student: ShapeSpec, teacher: ShapeSpec) -> nn.Linear:
     """A 1x1 convolution on channels-last features; between equal widths, at first the identity."""
-    layer = nn.Linear(in_channels, out_channels)
+    layer = nn.Linear(student.channels, teacher.channels)
     nn.init.zeros_(layer.bias)
-    if in_channels == out_channels:
+    if student.channels == teacher.channels:
         nn.init.eye_(layer.weight)
     return layer
 

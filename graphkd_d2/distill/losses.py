@@ -84,7 +84,7 @@ def feature_loss(student: Tensor, teacher: Tensor) -> Tensor:
     """1 - Pearson correlation of (cells, C) maps, averaged over channels (Cao et al. 2022)."""
     if len(student) < 2:
         return student.sum() * 0
-    standardised = (
+    student, teacher = (
         F.batch_norm(x, None, None, training=True, eps=1e-6) for x in (student, teacher)
     )
-    return F.mse_loss(*standardised) / 2
+    return F.mse_loss(student, teacher) / 2

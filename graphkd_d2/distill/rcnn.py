@@ -95,9 +95,10 @@ class GraphKDRCNN(GeneralizedRCNN):
         features = self.backbone(images.tensor)
         proposals, proposal_losses = self.proposal_generator(images, features, targets)
         sampled, logits, head_losses = self._run_heads(images, features, proposals, targets)
-        student = Outputs(features, sampled, logits)
-        teacher = self.distiller.ask_teacher(batch, self.input_format, sampled)
-        return {**head_losses, **proposal_losses, **self.distiller(student, teacher)}
+        boxes, distiller = [page.proposal_boxes for page in sampled], self.distiller
+        teacher = distiller.teacher.teach(batch, self.input_format, boxes, distiller.classes)
+        taught = distiller(Outputs(features, sampled, logits), teacher)
+        return {**head_losses, **proposal_losses, **taught}
 
     def _run_heads(self, *inputs: Any) -> tuple[list[Instances], Tensor, dict[str, Tensor]]:
         """The R sampled proposals, the first stage's (R, K + 1) logits, and the heads' losses."""

@@ -20,14 +20,10 @@ from graphkd_d2.config import LOSSES
 from graphkd_d2.config_files import read_config
 from graphkd_d2.modeling.pooler import pool_in_float32
 from graphkd_d2.modeling.regions import box_predictors, run_stage
-from graphkd_d2.modeling.weights import (
-    load_whole,
-    match_classes,
-    read_checkpoint,
-    stored_classes,
-)
+from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_classes
 from graphkd_d2.zoo.folder import MANIFEST, ModelFolder
 from read_d2.pages.errors import InputError
+from read_d2.pages.layout import find_class
 
 
 class Outputs(NamedTuple):
@@ -149,7 +145,8 @@ class Teacher:
     def labels_in(self, classes: Sequence[str]) -> Tensor:
         """The index in ``classes`` of each of its K + 1 outputs; ``len(classes)`` is background."""
         names = [*map(str, self.label_map or self.checkpoint["classes"])]
-        count, labels = self.load().roi_heads.num_classes, match_classes(names, [*classes, ""])
+        labels = [find_class(name, [*classes, ""]) for name in names]
+        count = self.load().roi_heads.num_classes
         if len(names) != count:
             problem = f"it has {count} classes and {len(names)} class names"
         elif unknown := [name for name, label in zip(names, labels, strict=True) if label is None]:

@@ -2,7 +2,7 @@
 
 import torch
 from detectron2.modeling import GeneralizedRCNN
-from detectron2.modeling.roi_heads import Res5ROIHeads, ROIHeads
+from detectron2.modeling.roi_heads import FastRCNNOutputLayers, Res5ROIHeads, ROIHeads
 from detectron2.modeling.roi_heads.cascade_rcnn import CascadeROIHeads
 from detectron2.structures import Boxes, ImageList, Instances
 from torch import Tensor, nn
@@ -54,7 +54,7 @@ def run_stage(
     return heads.box_predictor(heads.box_head(heads.box_pooler(maps, boxes)))
 
 
-def box_predictors(heads: ROIHeads) -> list[nn.Module]:
+def box_predictors(heads: ROIHeads) -> list[FastRCNNOutputLayers]:
     """The output layers of each box stage."""
     return [*heads.box_predictor] if isinstance(heads, CascadeROIHeads) else [heads.box_predictor]
 

@@ -19,7 +19,7 @@ from graphkd_d2.config_files import merged_config
 from graphkd_d2.zoo.folder import MANIFEST, WEIGHTS, ModelFolder
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import atomic_write
-from read_d2.pages.layout import class_key
+from read_d2.pages.layout import find_class
 
 # Our checkpoints carry the config that made them, as YAML text under this key.
 CONFIG_KEY = "graphkd_config"
@@ -90,13 +90,6 @@ def stored_classes(path: str | Path, checkpoint: dict[str, Any]) -> list[str]:
     return list(cfg.GRAPHKD.CLASS_NAMES) if cfg else []
 
 
-def match_classes(names: Sequence[str], classes: Sequence[str]) -> list[int | None]:
-    """Each name's index in ``classes``, or None. An exact match beats one by ``class_key``."""
-    index = {class_key(name): i for i, name in enumerate(classes)}
-    index |= {name: i for i, name in enumerate(classes)}
-    return [index.get(name, index.get(class_key(name) or name)) for name in names]
-
-
 def carry_classes(
     weights: dict[str, Any], old: Sequence[str], model: nn.Module, new: Sequence[str]
 ) -> None:
@@ -109,8 +102,8 @@ def carry_classes(
         if is_classifier and key in weights and weights[key].shape[1:] == fresh.shape[1:]:
             stored, weights[key] = weights[key], fresh.detach().cpu().clone()
             weights[key][len(new) :] = stored[len(old) :]  # the background, in layers that have one
-            for row, source in enumerate(match_classes(new, old)):
-                if source is not None:
+            for row, name in enumerate(new):
+                if (source := find_class(name, old)) is not None:
                     weights[key][row] = stored[source]
 
 

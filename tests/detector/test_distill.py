@@ -15,17 +15,14 @@ from graphkd_d2.distill.criterion import GraphCriterion, Regions
 from read_d2.pages.errors import InputError
 
 CRITERION = GraphCriterion(
+    weights={"NONTEXT": 0.3, "TEXT": 1.0, "EDGE": 0.3, "LOGIT": 1.0},
     text_labels=(0,),
     covariance_threshold=0.8,
     indexing_threshold=0.6,
     merging_distance=0.1,
     node_distance="cosine",
     edge_distance="mahalanobis",
-    nontext_weight=0.3,
-    text_weight=1.0,
     adaptive_text_weight=True,
-    edge_weight=0.3,
-    logit_weight=1.0,
     temperature=2.0,
 )
 seeded = settings(max_examples=25, derandomize=True, deadline=None)
@@ -223,7 +220,7 @@ def test_pages_of_one_kind_still_teach(label, empty):
 
 
 def test_a_weight_of_zero_drops_its_loss():
-    criterion = replace(CRITERION, text_weight=0, edge_weight=0)
+    criterion = replace(CRITERION, weights=CRITERION.weights | {"TEXT": 0, "EDGE": 0})
     assert set(scores(criterion, random_page(5, 0))) == {"loss_kd_node_nontext", "loss_kd_logit"}
 
 
