@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-from detectron2.data import DatasetCatalog
 from detectron2.evaluation import DatasetEvaluator
 from detectron2.utils import comm
 
@@ -14,7 +13,7 @@ from read_d2.metrics import docsim, normalised_docsim
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import atomic_write
 from read_d2.pages.layout import Layout
-from read_d2.pages.records import Record, record_layout
+from read_d2.pages.records import Record, dataset_pages
 
 # Detectron2's scripts attach their handlers to its own logger only.
 _logger = logging.getLogger("detectron2.evaluation.docsim")
@@ -65,12 +64,12 @@ class DocSimEvaluator(DatasetEvaluator):
         if not comm.is_main_process():
             return {}
         predicted = {key: page for shard in shards for key, page in shard.items()}
-        records = DatasetCatalog.get(self._dataset_name)
-        if not records:
+        truths = [page.without_crowds() for page in dataset_pages(self._dataset_name).pages]
+        if not truths:
             raise InputError(f"{self._dataset_name}: the dataset has no pages")
-        for key in predicted.keys() - {record["image_id"] for record in records}:
+        for key in predicted.keys() - {truth.page_id for truth in truths}:
             raise InputError(f"{self._dataset_name}: no page has the predicted image id {key!r}")
-        pages = [_score(record, predicted.get(record["image_id"], _NOTHING)) for record in records]
+        pages = [_score(truth, predicted.get(truth.page_id, _NOTHING)) for truth in truths]
         # Pages with nothing to find score 0 by definition: they are not the worst.
         pages.sort(key=lambda p: (not p["boxes"] + p["predicted_boxes"], p["docsim_normalised"]))
         means = {
@@ -96,10 +95,9 @@ class DocSimEvaluator(DatasetEvaluator):
                 file.write(json.dumps(report, indent=1, default=str).encode())
 
 
-def _score(record: Record, predicted: Layout) -> Record:
-    truth = record_layout({"width": predicted.width, "height": predicted.height, **record})
+def _score(truth: Layout, predicted: Layout) -> Record:
     return {
-        "image_id": record["image_id"],
+        "image_id": truth.page_id,
         "file_name": truth.file_name,
         "docsim": docsim(truth, predicted),
         "docsim_normalised": normalised_docsim(truth, predicted),
