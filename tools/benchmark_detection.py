@@ -24,8 +24,9 @@ from PIL import Image
 from reporting import ROOT, write_result
 
 import graphkd_d2
-from graphkd_d2.evaluation.scoring import score_detector
+from graphkd_d2.evaluation.scores import score_detector
 from graphkd_d2.modeling.backbone import load_timm_resnet
+from read_d2.pages.records import dataset_pages
 
 DATASET, THREADS = "doclaynet_sample_dev", 2
 STUDENTS = "doclaynet_tiny_v1", "doclaynet_small_v1"
@@ -101,7 +102,7 @@ def measure(yolo: Path, picodet: Path, count: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         pdfs = long_pdfs(pages, Path(scratch))
     one_page = statistics.median(command(record["file_name"])[0] for record in records[:7])
-    peer = score_detector(Yolo(yolo, THREADS, 0.01).find, DATASET)
+    peer = score_detector(Yolo(yolo, THREADS, 0.01).find, dataset_pages(DATASET))
     return {
         "pages": len(pages),
         "ms": times,

@@ -16,9 +16,10 @@ from reporting import ROOT, write_result
 
 import graphkd_d2
 from graphkd_d2.data.builtin import datasets_root
-from graphkd_d2.evaluation.scoring import score_detector
+from graphkd_d2.evaluation.scores import score_detector
 from read_d2 import register_read_dataset
 from read_d2.formats import read_checked
+from read_d2.pages.records import dataset_pages
 from read_d2.render.settings import RenderSettings
 from read_d2.synthetic.series import SyntheticPages
 
@@ -47,6 +48,6 @@ if __name__ == "__main__":
         speed = pages_a_core_second(SyntheticPages(None, RenderSettings(700, 1), regions), 500)
         settings = RenderSettings(region_share=1)
         register_read_dataset(source, None, args.count, 2, settings=settings, regions=regions)
-        scores = score_detector(judge.find, source)["bbox"]
+        scores = score_detector(judge.find, dataset_pages(source))["bbox"]
         figures[source] = {"pages_a_core_second": speed, "judge": scores}
     write_result(ROOT / "results/synthetic_pages.json", figures)

@@ -22,7 +22,7 @@ import graphkd_d2
 from graphkd_d2.config_files import read_config
 from graphkd_d2.data.loaders import build_train_loader
 from graphkd_d2.engine.setup import complete_config
-from graphkd_d2.fit.results import curve
+from graphkd_d2.fit.training import curve
 
 
 def train(study: str, name: str) -> None:

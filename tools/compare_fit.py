@@ -20,11 +20,13 @@ from runs import finish
 import graphkd_d2
 from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.export.folder import export_run
-from graphkd_d2.fit.results import curve, measure
+from graphkd_d2.fit.report import measure
 from graphkd_d2.fit.split import sample_pages
+from graphkd_d2.fit.training import curve
 from graphkd_d2.inference.backends import default_threads
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
+from read_d2.pages.records import dataset_pages
 
 # The flags of each arm of `graphkd fit`. "plain" is the other kind.
 FITS = {
@@ -61,7 +63,7 @@ def run_arm(arm: str, train: Path, val: Path, minutes: float, out: Path) -> dict
     prepare_datasets([str(train), str(val)])
     for role, name in (("student", "model"), ("teacher", "teacher")):
         if (out / name).exists():
-            figures[role] = measure(out / name, str(val))[0]
+            figures[role] = measure(out / name, dataset_pages(str(val)))[0]
     done.write_text(json.dumps(figures))
     return figures
 

@@ -9,12 +9,14 @@ from pathlib import Path
 
 import layoutparser
 from detectron2.data import DatasetCatalog
+from peers import through_layoutparser
 from PIL import Image
 
 import graphkd_d2
-from graphkd_d2.evaluation.scoring import score_detector, through_layoutparser
+from graphkd_d2.evaluation.scores import score_detector
 from graphkd_d2.export.folder import export_run
 from graphkd_d2.inference.drawing import draw_blocks
+from read_d2.pages.records import dataset_pages
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = "read_doclaynet_val"
@@ -45,7 +47,7 @@ def main() -> None:
         str(folder / "model.pth"),
         extra_config=["MODEL.ROI_HEADS.SCORE_THRESH_TEST", 0.01],
     )
-    scores = score_detector(through_layoutparser(model), PAGES)["bbox"]
+    scores = score_detector(through_layoutparser(model), dataset_pages(PAGES))["bbox"]
     print(
         f"Through LayoutParser, on unseen pages: AP {scores['AP']:.1f}, AP50 {scores['AP50']:.1f}"
     )

@@ -1,6 +1,8 @@
 """Other projects' detectors, as yardsticks. Their ONNX files are the user's to supply."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,6 +12,17 @@ from PIL import Image
 
 from graphkd_d2.inference.selection import select
 from read_d2.pages.layout import Layout
+
+
+def through_layoutparser(model: Any) -> Callable[[Image.Image], Layout]:
+    """A ``Detectron2LayoutModel`` that has no label map, as ``score_detector`` wants it."""
+
+    def find(page: Image.Image) -> Layout:
+        rows = [(*block.coordinates, block.score, block.type) for block in model.detect(page)]
+        table = np.reshape(rows, (-1, 6))
+        return Layout(table[:, :4], table[:, 5].astype(np.int64), *page.size, scores=table[:, 4])
+
+    return find
 
 
 class Peer:

@@ -11,7 +11,7 @@ import detectron2
 from filelock import FileLock
 from reporting import ROOT
 
-from graphkd_d2.fit.results import curve, logged_rows
+from graphkd_d2.fit.training import curve, logged_rows
 
 _STOCK_SCRIPT = Path(detectron2.__file__).parent.parent / "tools/train_net.py"
 

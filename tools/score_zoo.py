@@ -6,11 +6,13 @@ from typing import Any
 
 import layoutparser
 from distortions import DISTORTIONS, behind
+from peers import through_layoutparser
 from reporting import ROOT, read_result, write_result
 
 import graphkd_d2
-from graphkd_d2.evaluation.scoring import score_detector, through_layoutparser
+from graphkd_d2.evaluation.scores import score_detector
 from graphkd_d2.zoo.folder import ONNX
+from read_d2.pages.records import dataset_pages
 
 DATASET, LOW = "doclaynet_sample_dev", 0.01
 
@@ -32,7 +34,7 @@ def score(name: str) -> dict[str, Any]:
         "dataset": DATASET,
         "sha256": folder.checksums,
         "parameters": sum(parameter.numel() for parameter in plain.model.model.parameters()),
-        **{route: score_detector(find, DATASET) for route, find in routes.items()},
+        **{route: score_detector(find, dataset_pages(DATASET)) for route, find in routes.items()},
     }
 
 

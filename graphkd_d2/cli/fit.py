@@ -13,40 +13,16 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     formats = "COCO, PAGE-XML, ALTO, Pascal VOC, YOLO or Label Studio"
     add("annotations", metavar="ANNOTATIONS", type=Path, help=f"a file or folder of {formats}")
     add("--out", metavar="DIR", type=Path, required=True, help="a new folder, or one to continue")
-    add(
-        "--val", metavar="ANNOTATIONS", type=Path, help="pages to score on (default: hold some out)"
-    )
-    add(
-        "--unlabelled",
-        metavar="DIR",
-        type=Path,
-        action="append",
-        default=[],
-        help="images or PDFs for the teacher to label; may be repeated",
-    )
-    add(
-        "--minutes",
-        metavar="N",
-        type=float,
-        default=30.0,
-        help="the whole fit's time (default: 30)",
-    )
-    add(
-        "--text-classes",
-        metavar="NAME",
-        nargs="+",
-        default=[],
-        help="the classes that distillation treats as text (default: told from the features)",
-    )
+    add("--val", metavar="ANNOTATIONS", type=Path, help="pages to score on (default: held out)")
+    pile = "images or PDFs for the teacher to label; may be repeated"
+    add("--unlabelled", metavar="DIR", type=Path, action="append", default=[], help=pile)
+    add("--minutes", metavar="N", type=float, default=30.0, help="for the whole fit (default: 30)")
+    text = "the classes that distillation treats as text"
+    add("--text-classes", metavar="NAME", nargs="+", default=[], help=text)
     add_class_arguments(parser)
     add("--synthetic", action=either, help="add painted pages (default: if the time allows)")
     add("--distil", action=either, help="train a teacher first (default: if the time allows)")
-    add(
-        "--size",
-        metavar="PIXELS",
-        type=int,
-        help="the long side (default: 700 or more, by the boxes and the time)",
-    )
+    add("--size", metavar="PIXELS", type=int, help="the long side (default: 700 or more)")
     add("--seed", metavar="S", type=int, default=0)
     parser.set_defaults(run=_run)
 
@@ -54,23 +30,11 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 def _run(args: argparse.Namespace) -> None:
     import detectron2  # noqa: F401  # of all that can be missing, this names the whole remedy
 
+    from graphkd_d2.fit.inputs import Request
     from graphkd_d2.fit.pipeline import fit
-    from graphkd_d2.fit.request import Request
 
-    request = Request(
-        args.annotations,
-        args.out,
-        args.val,
-        tuple(args.unlabelled),
-        args.minutes,
-        tuple(args.text_classes),
-        class_changes(args),
-        args.synthetic,
-        args.distil,
-        args.size,
-        args.seed,
-    )
-    results = fit(request)
+    options = {key: value for key, value in vars(args).items() if key in Request.__annotations__}
+    results = fit(Request(**options, changes=class_changes(args)))
     student, pages = results["student"], results["pages"]["validation"]
     print(
         f"AP {student['AP'] or 0:.1f} and AP50 {student['AP50'] or 0:.1f} on {pages} validation "

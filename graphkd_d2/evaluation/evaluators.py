@@ -1,20 +1,21 @@
-"""COCO AP, DocSim and F1 on a registered dataset."""
+"""Detectron2's evaluators for a training run: COCO AP, DocSim and F1."""
 
 import json
 import tempfile
 import uuid
 from pathlib import Path
+from typing import Any
 
 from detectron2.data import MetadataCatalog
 from detectron2.data.datasets.coco import convert_to_coco_dict
 from detectron2.evaluation import DatasetEvaluator, DatasetEvaluators
 from detectron2.evaluation.coco_evaluation import COCOEvaluator
+from detectron2.utils import comm
 
-from graphkd_d2.evaluation.threshold import F1Evaluator
+from graphkd_d2.evaluation.scores import MAX_DETECTIONS, Matches
 from read_d2.evaluator import DocSimEvaluator
-
-# Results on a page of 150 blocks could not pass AP 66 under COCO's limit of 100.
-MAX_DETECTIONS = 1000
+from read_d2.pages.layout import Collection, Layout
+from read_d2.pages.records import Record, dataset_pages
 
 
 def build_evaluator(dataset_name: str, output_dir: str | None = None) -> DatasetEvaluator:
@@ -45,3 +46,26 @@ def coco_evaluator(dataset_name: str, output_dir: str | None = None) -> COCOEval
             return COCOEvaluator(alias, output_dir=output_dir, max_dets_per_image=MAX_DETECTIONS)
         finally:
             MetadataCatalog.remove(alias)
+
+
+class F1Evaluator(DatasetEvaluator):
+    """:meth:`Matches.f1` of the pages that were seen, by all processes."""
+
+    def __init__(self, dataset_name: str) -> None:
+        self.truth = dataset_pages(dataset_name)
+        self.reset()
+
+    def reset(self) -> None:
+        self.found: dict[Any, Layout] = {}
+
+    def process(self, inputs: list[Record], outputs: list[Record]) -> None:
+        for record, output in zip(inputs, outputs, strict=True):
+            found = output["instances"].to("cpu")
+            boxes, labels = found.pred_boxes.tensor.numpy(), found.pred_classes.numpy()
+            self.found[record["image_id"]] = Layout(boxes, labels, scores=found.scores.numpy())
+
+    def evaluate(self) -> dict[str, dict[str, float]]:
+        found = {key: page for part in comm.gather(self.found) for key, page in part.items()}
+        seen = Collection([p for p in self.truth.pages if p.page_id in found], self.truth.classes)
+        pages = [found[page.page_id] for page in seen.pages]
+        return {"f1": Matches(seen, pages, ious=1).f1()} if pages else {}

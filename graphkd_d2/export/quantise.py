@@ -12,12 +12,13 @@ from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_
 from onnxruntime.quantization.quant_utils import add_pre_process_metadata
 
 from graphkd_d2.data.mapper import EvaluationMapper
-from graphkd_d2.evaluation.scoring import score_detector
+from graphkd_d2.evaluation.scores import score_detector
 from graphkd_d2.export.onnx_graph import to_fp16
 from graphkd_d2.export.onnx_stem import widen_stem
 from graphkd_d2.inference.backends import OnnxBackend
 from graphkd_d2.inference.detector import Detector
 from graphkd_d2.zoo.folder import Settings
+from read_d2.pages.records import dataset_pages
 
 MAX_LOSS = 0.5
 _CALIBRATION_PAGES = 32
@@ -95,4 +96,4 @@ def _unshare_weights(graph: onnx.GraphProto, names: set[str]) -> None:
 def _ap(graph: bytes, dataset_name: str, settings: Settings) -> float:
     backend = OnnxBackend(graph, threads=0)
     detector = Detector(lambda threads: backend, 1, settings, score_threshold=0.01)
-    return score_detector(detector.find, dataset_name)["bbox"]["AP"]
+    return score_detector(detector.find, dataset_pages(dataset_name))["bbox"]["AP"]

@@ -9,12 +9,15 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.data.unlabelled import ANNOTATIONS
 from read_d2.formats.folders import FIT_STATE
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import atomic_write, discard_partial_files
+from read_d2.pages.layout import Collection
+from read_d2.pages.records import dataset_pages
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class FitFolder:
@@ -32,7 +35,7 @@ class FitFolder:
         self.unlabelled, self.model = path / "unlabelled", path / "model"
         self.teachers_boxes = self.unlabelled / ANNOTATIONS
         self.results, self.report = path / "results.json", path / "report.html"
-        self.log, self._asked = path / "log.txt", json.loads(json.dumps(asked))
+        self.log, self._asked = path / "log.txt", asked
         self.state = self._read()
 
     def config(self, role: str) -> Path:
@@ -40,6 +43,13 @@ class FitFolder:
 
     def run(self, role: str) -> Path:
         return self.path / "runs" / role
+
+    def datasets(self) -> dict[str, Collection]:
+        """The stored pages by their use, each registered under the path of its file."""
+        files = {"training": self.train, "validation": self.val, "unlabelled": self.teachers_boxes}
+        names = {use: str(file) for use, file in files.items() if file.exists()}
+        prepare_datasets(list(names.values()))
+        return {use: dataset_pages(name) for use, name in names.items()}
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -70,7 +80,7 @@ class FitFolder:
                 raise InputError(f"{self.path} is not empty and holds no fit: {advice}")
             return {"format_version": FORMAT_VERSION, "asked": self._asked, "seconds": {}}
         try:
-            state = json.loads(file.read_bytes())
+            state = _migrated(json.loads(file.read_bytes()))
             is_newer = state["format_version"] > FORMAT_VERSION
             others = [] if is_newer else _differences(state["asked"], self._asked)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -83,6 +93,12 @@ class FitFolder:
                 f"continue it, or {advice}."
             )
         return dict(state)
+
+
+def _migrated(state: dict[str, Any]) -> dict[str, Any]:
+    if state["format_version"] == 1 and "plan" in state:
+        state["plan"]["long_budget"] = state["plan"].pop("ample")
+    return {**state, "format_version": max(state["format_version"], FORMAT_VERSION)}
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

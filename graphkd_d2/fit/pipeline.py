@@ -17,12 +17,13 @@ from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.export.folder import export_run
 from graphkd_d2.fit import plan as planning
 from graphkd_d2.fit import recipes, training
+from graphkd_d2.fit.datasets import store
 from graphkd_d2.fit.folder import FitFolder
-from graphkd_d2.fit.inputs import Inputs, decoding_seconds, store
-from graphkd_d2.fit.layouts import learn_layouts
-from graphkd_d2.fit.progress import Progress
+from graphkd_d2.fit.inputs import Inputs, Request
+from graphkd_d2.fit.progress import Progress, logging_to
 from graphkd_d2.fit.report import write_report
-from graphkd_d2.fit.request import Request
+from graphkd_d2.fit.split import sample_pages
+from read_d2.pages.images import read_page
 from read_d2.pages.layout import Collection
 
 _LEAST_SHARE = 0.1  # of the budget, for a run, however late it starts
@@ -32,12 +33,12 @@ def fit(request: Request) -> dict[str, Any]:
     """Run or continue a fit, and return what it writes to ``results.json``."""
     started = time.monotonic()
     graphkd_d2.register()
-    inputs = Inputs.read(request)
+    inputs = Inputs(request)
     folder = FitFolder(request.out, inputs.asked)
     if not (folder.model.exists() and folder.results.exists() and folder.report.exists()):
         with (
             folder.claimed(),
-            training.logging_to(folder.log),
+            logging_to(folder.log),
             closing(Progress(folder, 60 * request.minutes, started)) as progress,
         ):
             _Fit(request, inputs, folder, progress).run()
@@ -58,6 +59,8 @@ class _Fit:
             with stage("data", f"Preparing {counts} ({inputs.split})"):
                 self._store(inputs.train, folder.train)
                 self._store(inputs.val, folder.val)
+        sets = folder.datasets()
+        self.train, self.val = sets["training"], sets["validation"]
         if "plan" not in folder.state:
             with stage("plan", "Timing a few steps"):
                 folder.state["plan"] = asdict(self._plan())
@@ -74,9 +77,7 @@ class _Fit:
 
     def _store(self, pages: Collection, file: Path) -> None:
         seconds = planning.COPYING_SHARE * self.progress.left
-        if left := store(
-            pages, file, 2 * self.size, seconds, lambda: self.progress.tick("Copying")
-        ):
+        if left := store(pages, file, 2 * self.size, seconds, self.progress.tick):
             self.progress.say(
                 f"{left} large scans were not copied in time, and will slow the training: more "
                 f"--minutes, or scans of at most {2 * self.size} pixels, would help"
@@ -101,8 +102,7 @@ class _Fit:
             print(*export_run(folder.run("student"), folder.model, onnx="int8"), sep="\n")
 
     def _config(self, role: str) -> CfgNode:
-        train, seed = self.inputs.train, self.request.seed
-        return recipes.base_config(role, self.folder, train, self.size, seed)
+        return recipes.base_config(role, self.folder, self.train, self.size, self.request.seed)
 
     def _seconds(self, share: float) -> float:
         left = self.progress.left - self.plan.closing_seconds
@@ -113,18 +113,20 @@ class _Fit:
         return cfg
 
     def _plan(self) -> planning.Plan:
-        cfg = self._completed()
-        step = training.measure_step(cfg, self.progress.budget / 50)
-        costs = planning.Costs(step, decoding_seconds(str(self.folder.val)))
-        train, val_pages = self.inputs.train, len(self.inputs.val.pages)
+        step = training.measure_step(cfg := self._completed(), self.progress.budget / 50)
+        tried, start = sample_pages(self.val, 4).pages, time.perf_counter()
+        for page in tried:
+            read_page(page.file_name)
+        decoding = (time.perf_counter() - start) * len(self.val.pages) / len(tried)
+        costs = {"seconds": self.progress.left, "step": step, "decoding": decoding}
         paintable = not cfg.GRAPHKD.NESTED_CLASSES  # generated layouts have no box inside another
         return planning.make_plan(
-            self.request, self.progress.left, costs, train, val_pages, paintable
+            self.request, self.train, len(self.val.pages), paintable=paintable, **costs
         )
 
     def _train_generator(self) -> None:
-        cfg, seconds = self._completed(), self._seconds(planning.GENERATOR_SHARE)
-        if objection := learn_layouts(self.inputs.train, cfg, self.folder.generator, seconds):
+        cfg, seconds = self._completed(), max(self._seconds(planning.GENERATOR_SHARE), 2)
+        if objection := training.learn_layouts(self.train, cfg, self.folder.generator, seconds):
             self.progress.say(f"Going on without synthetic pages: {objection}")
             self.plan = replace(self.plan, synthetic=False)
             self.folder.state["plan"] = asdict(self.plan)
@@ -134,20 +136,15 @@ class _Fit:
         if not file.exists():
             cfg = self._config(role)
             recipes.add_stages(cfg, role, self.folder, self.plan, self.request)
-            recipes.set_schedule(cfg, self._seconds(share), self.plan, len(self.inputs.val.pages))
+            recipes.set_schedule(cfg, self._seconds(share), self.plan, len(self.val.pages))
             write_config(cfg, file)
         training.train(file, self.progress)
 
     def _label(self) -> None:
         cfg = self._completed()
         cfg.GRAPHKD.TEACHER.MODEL = str(self.folder.teacher)
+        pages, seconds = self.inputs.unlabelled, self._seconds(planning.LABELLING_SHARE)
         try:
-            label_pages(
-                Labeller(cfg),
-                self.inputs.unlabelled,
-                self.folder.unlabelled,
-                self._seconds(planning.LABELLING_SHARE),
-                lambda: self.progress.tick("Labelling"),
-            )
+            label_pages(Labeller(cfg), pages, self.folder.unlabelled, seconds, self.progress.tick)
         except NothingFound as error:
             self.progress.say(f"Going on without unlabelled pages: {error}")

@@ -9,10 +9,9 @@ from detectron2.config import CfgNode
 import graphkd_d2
 from graphkd_d2.config_files import read_config
 from graphkd_d2.fit.folder import FitFolder
+from graphkd_d2.fit.inputs import Request
 from graphkd_d2.fit.plan import DISTILLED_STEP, ZOO_SIZE, Plan
-from graphkd_d2.fit.request import Request
 from graphkd_d2.inference.backends import default_threads
-from read_d2.formats.coco import read_coco
 from read_d2.metrics.pairs import MAX_BOXES
 from read_d2.pages.layout import Collection
 
@@ -66,10 +65,10 @@ def add_stages(cfg: CfgNode, role: str, folder: FitFolder, plan: Plan, request: 
         node.TEACHER.MODEL = str(folder.teacher)
         if request.text_classes:
             node.GRAPH.SPLITTER, node.GRAPH.TEXT_CLASSES = "label", list(request.text_classes)
-        if (boxes := folder.teachers_boxes).exists():
-            taught, labelled = (len(read_coco(file).pages) for file in (boxes, folder.train))
-            node.UNLABELLED.BOXES = str(boxes)
-            # A few pages are not drawn more often than labelled ones.
+        if "unlabelled" in (sets := folder.datasets()):
+            taught, labelled = len(sets["unlabelled"].pages), len(sets["training"].pages)
+            node.UNLABELLED.BOXES = str(folder.teachers_boxes)
+            # So that a small pile's pages are not drawn more often than the labelled ones.
             node.UNLABELLED.RATIO = min(node.UNLABELLED.RATIO, taught / (taught + labelled))
 
 
@@ -79,7 +78,7 @@ def set_schedule(cfg: CfgNode, seconds: float, plan: Plan, val_pages: int) -> No
     steps = int(seconds / step_seconds)
     cfg.GRAPHKD.SOLVER.MINUTES = max(round(seconds / 60, 3), 0.001)
     cfg.GRAPHKD.SOLVER.KEPT_CHECKPOINTS = 1
-    if plan.ample:  # both keep the run from learning its pages by heart
+    if plan.long_budget:  # a lower rate and a long average, against overfitting
         cfg.SOLVER.BASE_LR /= 2
         cfg.GRAPHKD.SOLVER.update(WEIGHT_AVERAGE=1.0, AVERAGE_SPAN=0.5)
     cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, steps // 10)

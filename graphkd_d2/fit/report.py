@@ -3,67 +3,62 @@
 import base64
 import io
 import json
+import time
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+import graphkd_d2
 from graphkd_d2.config_files import read_config
-from graphkd_d2.data.datasets import prepare_datasets
+from graphkd_d2.data.synthetic import synthetic_pages
+from graphkd_d2.evaluation.scores import AP_THRESHOLD, Matches, mean_docsim
 from graphkd_d2.fit.folder import FORMAT_VERSION, FitFolder
-from graphkd_d2.fit.layouts import painted_samples
-from graphkd_d2.fit.results import curve, measure
-from read_d2.formats import read_annotations
+from graphkd_d2.fit.training import SAMPLED_PAGES, curve
+from graphkd_d2.modeling.weights import read_checkpoint
+from graphkd_d2.zoo.folder import ONNX, WEIGHTS
+from read_d2.metrics import normalised_docsim
 from read_d2.pages.files import atomic_write
 from read_d2.pages.images import read_page
-from read_d2.pages.layout import Layout
-
-_WORST, _SAMPLES, _SIDE = 6, 4, 900
+from read_d2.pages.layout import Collection, Layout
 
 
 def write_report(folder: FitFolder, split: str) -> None:
     """Score the exported models on the validation pages, and write both files."""
-    classes = prepare_datasets([str(folder.train), str(folder.val)])
+    sets = folder.datasets()
+    val = sets["validation"]
     models = {"student": folder.model, "teacher": folder.teacher}
-    scored = {
-        role: measure(path, str(folder.val)) for role, path in models.items() if path.exists()
-    }
-    files = {
-        "training": folder.train,
-        "validation": folder.val,
-        "unlabelled": folder.teachers_boxes,
-    }
-    sets = {name: read_annotations(file).pages for name, file in files.items() if file.exists()}
+    scored = {role: measure(path, val) for role, path in models.items() if path.exists()}
     results = {
         "format_version": FORMAT_VERSION,
         "model": str(folder.model),
-        "pages": {name: len(pages) for name, pages in sets.items()},
+        "pages": {name: len(part.pages) for name, part in sets.items()},
         "split": split,
         "plan": folder.state["plan"],
         "seconds": folder.state["seconds"],
         **{role: figures for role, (figures, _) in scored.items()},
     }
-    boxes = {
-        name: np.bincount(np.concatenate([page.labels for page in pages]), minlength=len(classes))
-        for name, pages in sets.items()
-    }
-    template = jinja2.Template(
-        Path(__file__).with_name("report.html").read_text(encoding="utf-8"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    html = template.render(
+    pairs = zip(val.pages, scored["student"][1], strict=True)
+    pages = [(normalised_docsim(a, b), a, b) for a, b in pairs if len(a) or len(b)]
+    painted = []
+    if folder.generator.exists():
+        series = synthetic_pages(read_config(folder.config("student")), SAMPLED_PAGES)
+        painted = list(islice(series.stream(0), 4))
+    source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
+    html = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
         results=results,
         roles=list(scored),
-        classes=classes,
-        boxes=boxes,
-        curves=_curves({role: folder.run(role) for role in scored}),
-        samples=_samples(folder) if folder.generator.exists() else [],
+        classes=val.classes,
+        boxes={use: part.counts() for use, part in sets.items()},
+        curves=_data_uri(_curves({role: folder.run(role) for role in scored}), "png"),
+        samples=[(page, _data_uri(image)) for image, page in painted],
         worst=[
-            (page, Path(page.truth.file_name).name, _data_uri(read_page(page.truth.file_name)))
-            for page in scored["student"][1][:_WORST]
+            (docsim, a, b, Path(a.file_name).name, _data_uri(read_page(a.file_name)))
+            for docsim, a, b in sorted(pages, key=lambda page: page[0])[:6]
         ],
         model_literal=repr(str(folder.model)),
     )
@@ -72,30 +67,49 @@ def write_report(folder: FitFolder, split: str) -> None:
             file.write(text.encode(errors="replace"))
 
 
-def _samples(folder: FitFolder) -> list[tuple[Layout, str]]:
-    samples = painted_samples(read_config(folder.config("student")), _SAMPLES)
-    return [(page, _data_uri(image)) for image, page in samples]
+def measure(model: Path, truth: Collection) -> tuple[dict[str, Any], list[Layout]]:
+    """An exported model's figures, and the blocks that it gives each page by default."""
+    folder = graphkd_d2.find_model(model)
+    backend, file_name = ("onnx", ONNX) if ONNX in folder.checksums else ("torch", WEIGHTS)
+    default, low = (graphkd_d2.load(model, backend, score) for score in (None, AP_THRESHOLD))
+    guesses, found, times = [], [], []
+    for page in truth.pages:
+        guesses.append(low.find(image := read_page(page.file_name)))
+        start = time.perf_counter()
+        found.append(default.find(image))
+        times.append(time.perf_counter() - start)
+    ap = Matches(truth, guesses).average_precision()
+    tensors = read_checkpoint(folder.path / WEIGHTS)["model"]
+    figures = {
+        "AP": ap["AP"],
+        "AP50": ap["AP50"],
+        "AP_by_class": {name: ap[f"AP-{name}"] for name in truth.classes},
+        "docsim_normalised": mean_docsim(truth.pages, found),
+        "score_threshold": folder.settings.score_threshold,
+        "parameters": sum(t.numel() for k, t in tensors.items() if t.ndim and ".running_" not in k),
+        "file": file_name,
+        "file_bytes": (folder.path / file_name).stat().st_size,
+        "ms_a_page": 1000 * float(np.median(times)),
+    }
+    return figures, found
 
 
-def _curves(runs: dict[str, Path]) -> str:
-    figure = Figure(figsize=(9, 3), dpi=130, layout="constrained")
+def _curves(runs: dict[str, Path]) -> Image.Image:
+    figure = Figure(figsize=(9, 3), dpi=100, layout="constrained")
     panels = {"total_loss": "Training loss", "bbox/AP": "Validation AP"}
     for axes, (key, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for role, run in runs.items():
             values = curve(run, key)
-            axes.plot(
-                list(values), list(values.values()), "o-" if len(values) < 30 else "-", label=role
-            )
+            style = "o-" if len(values) < 30 else "-"
+            axes.plot(list(values), list(values.values()), style, label=role)
         axes.set(title=title, xlabel="step", xlim=(0, None))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False)
-    content = io.BytesIO()
-    figure.savefig(content, format="png")
-    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+    figure.savefig(content := io.BytesIO(), format="png")
+    return Image.open(content)
 
 
-def _data_uri(image: Image.Image) -> str:
-    image.thumbnail((_SIDE, _SIDE))
-    content = io.BytesIO()
-    image.save(content, "JPEG", quality=75)
-    return f"data:image/jpeg;base64,{base64.b64encode(content.getvalue()).decode()}"
+def _data_uri(image: Image.Image, kind: str = "jpeg") -> str:
+    image.thumbnail((900, 900))
+    image.save(content := io.BytesIO(), kind)
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

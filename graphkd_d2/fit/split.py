@@ -1,6 +1,7 @@
 """Holding out pages to score on."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,12 @@ from read_d2.pages.layout import Collection
 
 SHARE, MAX_PAGES = 0.15, 500
 """The share of pages that is held out, and the most that are scored on."""
-_DOCUMENT_LIMITS, _TRIES = (1 / 3, 2.4), 50  # in multiples of the pages wanted
+_DOCUMENT_LIMITS = 1 / 3, 2.4  # on held-out documents, in multiples of the pages wanted
+_TRIES = 50
 
 
 def split_pages(pages: Collection, seed: int) -> tuple[Collection, Collection, str]:
-    """The training and the held-out pages, and whether they were parted by "document" or "page".
+    """The training and the held-out pages, and in words how they were parted.
 
     Pages of a document look alike, so documents stay whole unless there are too few. Training
     keeps every class, and the held-out pages have as many classes as a few tries can find.
@@ -27,19 +29,16 @@ def split_pages(pages: Collection, seed: int) -> tuple[Collection, Collection, s
     documents = defaultdict(list)
     for index, name in enumerate(names):
         documents[name or index].append(index)
-    ways = {"page": [[index] for index in range(len(pages.pages))]}
-    if any(names):
-        ways = {"document": list(documents.values()), **ways}
-    for unit, groups in ways.items():
-        if held := _held_out(
-            pages, groups, seed, _DOCUMENT_LIMITS if unit == "document" else (0, np.inf)
-        ):
+    ways = [("document", list(documents.values()), _DOCUMENT_LIMITS)] if any(names) else []
+    ways.append(("page", [[index] for index in range(len(pages.pages))], (0, np.inf)))
+    for unit, groups, limits in ways:
+        if held := _held_out(pages, groups, seed, limits):
             train = [page for index, page in enumerate(pages.pages) if index not in held]
             val = [pages.pages[index] for index in sorted(held)]
-            return Collection(train, pages.classes), Collection(val, pages.classes), unit
+            return replace(pages, pages=train), replace(pages, pages=val), f"held out by {unit}"
     raise InputError(
-        "no page with boxes can be held out without taking the last box of a class: annotate more "
-        "pages, or give --val"
+        f"no page with boxes, such as {pages.pages[0].file_name}, can be held out without taking "
+        "the last box of a class: annotate more pages, or give --val"
     )
 
 

@@ -1,10 +1,12 @@
-"""Running the trainer inside a fit: the log goes to a file, and the user sees progress."""
+"""The training that a fit does: of the layout generator, and of the detectors."""
 
-import logging
+import json
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from detectron2.config import CfgNode
@@ -13,47 +15,44 @@ from detectron2.utils.env import seed_all_rng
 from detectron2.utils.events import EventStorage
 
 from graphkd_d2.config_files import read_config
+from graphkd_d2.data.synthetic import synthetic_pages
 from graphkd_d2.engine.checkpoint import last_checkpoint
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.fit.progress import Progress
+from graphkd_d2.fit.recipes import add_painted_pages
+from read_d2 import generator
+from read_d2.generator.batch import MAX_LEAVES
 from read_d2.pages.errors import InputError
+from read_d2.pages.layout import Collection
 
-_PROBE_STEPS, _PROBE_SECONDS = 10, 5
+SAMPLED_PAGES = 60
+"""A few painted pages are made of regions from so many real ones, which saves time."""
 
 
-@contextmanager
-def logging_to(path: Path) -> Iterator[None]:
-    """Send Detectron2's log, and the tables that pycocotools prints, to a file."""
-    file = path.open("a", buffering=1, encoding="utf-8", errors="backslashreplace")
-    handler = logging.StreamHandler(file)
-    handler.setFormatter(logging.Formatter("[%(asctime)s %(name)s] %(message)s"))
-    handler.handleError = lambda record: None  # type: ignore[method-assign]  # on a full disk
-    loggers = [logging.getLogger(name) for name in ("detectron2", "fvcore", "graphkd_d2")]
-    before = [(logger.handlers, logger.level, logger.propagate) for logger in loggers]
-    for logger in loggers:
-        logger.handlers, logger.propagate = [handler], False
-        logger.setLevel(logging.INFO)
-    try:
-        with redirect_stdout(file):
-            yield
-    finally:
-        for logger, (handlers, level, propagate) in zip(loggers, before, strict=True):
-            logger.handlers, logger.propagate = handlers, propagate
-            logger.setLevel(level)
-        with suppress(OSError):
-            file.close()
+def learn_layouts(train: Collection, cfg: CfgNode, out: Path, seconds: float) -> str:
+    """Write a generator for a prepared config to ``out``; or return why its pages would do harm."""
+    pages = [page for page in train.pages if 0 < len(page) <= MAX_LEAVES]
+    if not pages:
+        return f"a generator takes at most {MAX_LEAVES} boxes a page"
+    trained = generator.train(Collection(pages, train.classes), seed=cfg.SEED, seconds=seconds)
+    with tempfile.TemporaryDirectory(prefix=".generator-", dir=out.parent) as scratch:
+        generator.save(trained, whole := Path(scratch, "whole"))
+        add_painted_pages(cfg, whole)
+        trial = islice(synthetic_pages(cfg, SAMPLED_PAGES).stream(0), 30)
+        painted = statistics.fmean(len(layout) for _, layout in trial)
+        if painted < 0.4 * (real := statistics.fmean(map(len, pages))):
+            return f"they would have {painted:.1f} boxes each, and yours have {real:.1f}"
+        whole.replace(out)
+    return ""
 
 
 def measure_step(cfg: CfgNode, seconds: float) -> float:
     """The seconds that a training step takes here, found in at most about ``seconds``."""
     with tempfile.TemporaryDirectory() as scratch, EventStorage():
-        cfg = cfg.clone()
         cfg.OUTPUT_DIR = scratch
         trainer, times = _trainer(cfg), list[float]()
-        while len(times) < 3 or (
-            len(times) < _PROBE_STEPS and sum(times) < min(seconds, _PROBE_SECONDS)
-        ):
+        while len(times) < 3 or (len(times) < 10 and sum(times) < min(seconds, 5)):
             start = time.perf_counter()
             trainer.run_step()
             times.append(time.perf_counter() - start)
@@ -72,6 +71,18 @@ def train(config: Path, progress: Progress) -> None:
     for checkpoint in Path(trainer.cfg.OUTPUT_DIR).glob("model_[0-9]*.pth"):
         if checkpoint != last_checkpoint(trainer.cfg.OUTPUT_DIR):
             checkpoint.unlink()
+
+
+def logged_rows(run: Path) -> Iterator[dict[str, float]]:
+    """The rows of a run's ``metrics.json``, but for any that an interruption cut short."""
+    for line in (run / "metrics.json").read_bytes().splitlines():
+        with suppress(ValueError):
+            yield json.loads(line)
+
+
+def curve(run: Path, key: str) -> dict[int, float]:
+    """A logged figure by step. After an interruption, a step's later value counts."""
+    return dict(sorted({int(r["iteration"]): r[key] for r in logged_rows(run) if key in r}.items()))
 
 
 def _trainer(cfg: CfgNode) -> Trainer:

@@ -15,16 +15,15 @@ from support import CLASSES, small_config
 from graphkd_d2.data import builtin, datasets, sample
 from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
-from graphkd_d2.evaluation.evaluators import build_evaluator, coco_evaluator
-from graphkd_d2.evaluation.scoring import score_detector
-from graphkd_d2.evaluation.threshold import F1Evaluator
+from graphkd_d2.evaluation.evaluators import F1Evaluator, build_evaluator, coco_evaluator
+from graphkd_d2.evaluation.scores import score_detector
 from read_d2.formats import read_checked
 from read_d2.formats.coco import read_coco
 from read_d2.formats.page_xml import write_page
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import read_page
 from read_d2.pages.layout import Layout
-from read_d2.pages.records import record_layout
+from read_d2.pages.records import dataset_pages, record_layout
 
 
 def edited(pages, folder, edit):
@@ -303,5 +302,5 @@ def test_a_set_that_has_never_been_loaded_is_scored_with_its_own_ids(pages, reco
     register_coco_instances("never_loaded", {}, str(pages), str(pages.parent / "images"))
     truths = map(record_layout, records)
     perfect = (Layout(page.boxes, page.labels, scores=np.ones(len(page))) for page in truths)
-    scores = score_detector(lambda page: next(perfect), "never_loaded")
+    scores = score_detector(lambda page: next(perfect), dataset_pages("never_loaded"))
     assert scores["bbox"]["AP"] == scores["f1"]["given"] == pytest.approx(100)

@@ -11,11 +11,12 @@ from PIL import Image
 
 from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.fit import plan, recipes
+from graphkd_d2.fit.datasets import store
 from graphkd_d2.fit.folder import FitFolder
-from graphkd_d2.fit.inputs import store
-from graphkd_d2.fit.layouts import learn_layouts
-from graphkd_d2.fit.request import Request
+from graphkd_d2.fit.inputs import Request
 from graphkd_d2.fit.split import split_pages
+from graphkd_d2.fit.training import learn_layouts
+from read_d2.formats import read_checked
 from read_d2.formats.coco import read_coco
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection, Layout
@@ -34,7 +35,7 @@ def test_a_split_parts_the_pages_and_trains_on_every_class(drawn):
     assert sorted(map(id, train.pages + val.pages)) == sorted(map(id, pages))
     assert {label for p in train.pages for label in p.labels} == {0, 1, 2}
     assert any(map(len, val.pages))
-    if unit == "document":
+    if unit.endswith("document"):
         assert {p.document for p in train.pages} & {p.document for p in val.pages} <= {""}
 
 
@@ -42,18 +43,18 @@ def test_a_split_parts_the_pages_and_trains_on_every_class(drawn):
 def test_documents_stay_whole_where_there_are_enough(documents, unit):
     pages = Collection([page([0], f"book {n % documents}") for n in range(100)], ("a",))
     _, val, way = split_pages(pages, 0)
-    assert (len(val.pages), way) == (15, unit)
+    assert (len(val.pages), way) == (15, f"held out by {unit}")
 
 
 def test_the_images_folders_stand_in_for_documents():
     pages = [replace(page([0]), file_name=f"/scans/book {n % 20}/{n}.png") for n in range(100)]
     _, val, way = split_pages(Collection(pages, ("a",)), 0)
-    assert (len({Path(p.file_name).parent for p in val.pages}), way) == (3, "document")
+    assert (len({Path(p.file_name).parent for p in val.pages}), way) == (3, "held out by document")
 
 
 def test_a_stray_document_is_too_small_to_score_on():
     pages = Collection([page([0], f"book {n // 150}") for n in range(301)], ("a",))
-    assert split_pages(pages, 0)[2] == "page"
+    assert split_pages(pages, 0)[2] == "held out by page"
 
 
 def test_one_page_cannot_be_split():
@@ -71,14 +72,15 @@ def test_thin_blocks_get_larger_pages(height, side, size):
 def planned(steps, paintable=True, pages=50, height=40, decoding=0.0, **asked):
     train = Collection([page([0], height=height)] * pages, ("a",))
     request = Request(Path("a"), Path("b"), **asked)
-    return plan.make_plan(request, steps / 4, plan.Costs(0.25, decoding), train, 10, paintable)
+    costs = {"seconds": steps / 4, "step": 0.25, "decoding": decoding}
+    return plan.make_plan(request, train, 10, paintable=paintable, **costs)
 
 
 @pytest.mark.parametrize(
     ("steps", "height", "size"),
     [(100, 25, 700), (5000, 25, 896), (5000, 30, 800), (5000, 60, 700), (5000, 14, 1000)],
 )
-def test_ample_time_buys_larger_pages_only_for_thin_blocks(steps, height, size):
+def test_a_long_budget_buys_larger_pages_only_for_thin_blocks(steps, height, size):
     assert planned(steps, height=height).size == size
 
 
@@ -89,7 +91,7 @@ def test_a_step_costs_by_its_pixels_and_a_size_that_is_asked_for_stays():
 
 
 @pytest.mark.parametrize(("steps", "span"), [(100, 0.1), (5000, 0.5)])
-def test_ample_time_gets_a_long_average(tmp_path, steps, span):
+def test_a_long_budget_gets_a_long_average(tmp_path, steps, span):
     pages = Collection([page([0])], ("a",))
     cfg = recipes.base_config("student", FitFolder(tmp_path, {}), pages, 700, 0)
     recipes.set_schedule(cfg, steps / 4, planned(steps), 10)
@@ -97,8 +99,8 @@ def test_ample_time_gets_a_long_average(tmp_path, steps, span):
 
 
 def test_a_teacher_leaves_less_time_to_spare():
-    assert planned(2000).ample
-    assert not planned(2000, distil=True).ample
+    assert planned(2000).long_budget
+    assert not planned(2000, distil=True).long_budget
 
 
 def test_time_is_kept_back_for_decoding_the_validation_pages():
@@ -124,6 +126,13 @@ def test_dense_pages_get_room_for_their_blocks(tmp_path):
     assert min(cfg.TEST.DETECTIONS_PER_IMAGE, cfg.MODEL.RPN.POST_NMS_TOPK_TEST) >= 800
     assert cfg.MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE > 400
     assert cfg.INPUT.MAX_SIZE_TEST == cfg.INPUT.MAX_SIZE_TRAIN == 1400
+
+
+def test_stored_pages_are_not_read_again(pages, tmp_path):
+    (checked,), folder = read_checked([pages]), FitFolder(tmp_path, {})
+    store(checked, folder.train, 2000, 0, lambda: None)
+    folder.train.write_text("not read")
+    assert len(folder.datasets()["training"].pages) == 4
 
 
 def test_large_scans_are_stored_small_with_their_labels(tmp_path):
