@@ -135,7 +135,10 @@ def _with_folded_norms(pyramid: TimmPyramid) -> TimmPyramid:
     for parent in [module for part in parts for module in part.modules()]:
         for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                parent.add_module(conv_name, fuse_conv_bn_eval(conv, norm))
+                parent.add_module(conv_name, fused := fuse_conv_bn_eval(conv, norm))
+                if conv.kernel_size == (1, 1):
+                    # This changes no value, but on one thread torch then picks a faster kernel.
+                    fused.dilation = (2, 2)
                 parent.add_module(norm_name, getattr(norm, "act", nn.Identity()))  # timm's have one
     return pyramid
 
