@@ -13,7 +13,7 @@ setup(
     packages=find_packages(include=["graphkd_d2*", "read_d2*"]),
     package_data={
         # graphkd_d2/configs is a link to configs/.
-        "graphkd_d2": ["configs/**/*.yaml", "data/*.txt", "fit/*.html", "zoo/models/*/*"],
+        "graphkd_d2": ["configs/**/*.yaml", "fit/*.html", "zoo/models/*/*"],
         "read_d2": ["zoo/*/*"],
     },
     install_requires=[

@@ -1,7 +1,6 @@
 """Registration with Detectron2 and LayoutParser."""
 
 import importlib
-import warnings
 from functools import cache
 from typing import Any
 
@@ -25,8 +24,6 @@ def register() -> None:
     register_public_sets()
     register_painted_sets()
     PathManager.set_logging(False)  # iopath's telemetry prints a traceback on first use
-    # Detectron2's anchor generator omits an argument whose default is the one that it wants.
-    warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release")
     _register_with_layoutparser()
 
 

@@ -19,8 +19,7 @@ from reporting import ROOT, write_result
 
 import graphkd_d2
 from graphkd_d2.config_files import read_config
-from graphkd_d2.engine.device import pick_device
-from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.engine.launch import keep_freed_memory, pick_device
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.modeling.backbone import load_timm_resnet
 
@@ -61,16 +60,15 @@ def config(name: str, dataset: str, scratch: str) -> CfgNode:
 
 
 def measure(dataset: str, steps: int, scratch: str) -> dict[str, Any]:
-    # First, since our set-up tunes the memory allocator for the whole process.
     cfg = config("Stock-R50-FPN.yaml", dataset, scratch)
     stock = DefaultTrainer(cfg)
     load_timm_resnet(stock.model.backbone.bottom_up, "resnet50.a1_in1k")
     speeds = {"stock": cfg.SOLVER.IMS_PER_BATCH / seconds_a_step(stock, max(steps // 10, 1), 1)}
     del stock
 
+    keep_freed_memory()  # as our commands do, and the stock script does not
     for name, folder in (("alone", "baselines"), ("distilled", "graphkd")):
         cfg = config(f"{folder}/doclaynet_tiny.yaml", dataset, scratch)
-        complete_config(cfg)
         trainer = Trainer(cfg)
         seconds = seconds_a_step(trainer, steps, warm_up=10)
         speeds[name] = cfg.SOLVER.IMS_PER_BATCH / seconds

@@ -21,7 +21,7 @@ from studies import RUNS, SHORT, STUDIES
 import graphkd_d2
 from graphkd_d2.config_files import read_config
 from graphkd_d2.data.loaders import build_train_loader
-from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.fit.training import curve
 
 
@@ -54,7 +54,7 @@ def splitter_agreement(batches: int = 25) -> dict[str, Any]:
     """How the two splitters divide the true blocks of training pages."""
     cfg = read_config(ROOT / "configs" / SHORT)
     cfg.GRAPHKD.GRAPH.SPLITTER = "label"
-    complete_config(cfg)
+    prepare_run(cfg)
     seed_all_rng(cfg.SEED)
     model = build_model(cfg)
     teacher, by_label = model.distiller.loaded_teacher(model.device), model.distiller.criterion

@@ -23,10 +23,10 @@ class Lookalikes:
         self._norms = np.linalg.norm(self.thumbnails, axis=1).clip(min=1)
 
     def __contains__(self, page: Image.Image) -> bool:
-        ours = _thumbnail(page)
-        alike = self.thumbnails @ ours > _ALIKE * self._norms * max(np.linalg.norm(ours), 1)
+        cells = _thumbnail(page)
+        alike = self.thumbnails @ cells > _ALIKE * self._norms * max(np.linalg.norm(cells), 1)
         # Two fillings of one form are alike too, but differ strongly in a few places.
-        gaps = np.abs(self.thumbnails[alike] - ours)
+        gaps = np.abs(self.thumbnails[alike] - cells)
         return bool((gaps.max(axis=1) < np.maximum(_MARK, _MARK_OVER_MEAN * gaps.mean(1))).any())
 
 

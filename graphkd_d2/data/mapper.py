@@ -1,5 +1,6 @@
 """From a dataset record to the model's input."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.data import detection_utils
 from detectron2.data import transforms as T
+from detectron2.structures import BoxMode
 from PIL import Image
 from torch import Tensor
 
@@ -14,7 +16,7 @@ from graphkd_d2.data.augment import Placement, resize, retone
 from graphkd_d2.distill.teacher import Teacher, distils
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import input_size, with_square_pixels
-from read_d2.pages.records import Record, record_image, record_layout
+from read_d2.pages.records import Record, record_image
 
 
 class EvaluationMapper:
@@ -66,7 +68,7 @@ class TrainingMapper:
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
-        stock, ours = cfg.INPUT, cfg.GRAPHKD.INPUT
+        stock, node = cfg.INPUT, cfg.GRAPHKD.INPUT
         if stock.CROP.ENABLED or stock.RANDOM_FLIP != "none" or cfg.MODEL.KEYPOINT_ON:
             raise InputError(
                 "pages are trained on whole, unflipped and without keypoints: set "
@@ -82,9 +84,9 @@ class TrainingMapper:
             "teacher_sizes": rules if rules[0] != rules[1] else None,
             "image_format": stock.FORMAT,
             "mask_format": stock.MASK_FORMAT if cfg.MODEL.MASK_ON else None,
-            "jitter": (ours.SCALE_JITTER, ours.STRETCH_JITTER),
-            "tone_probability": ours.TONE_PROBABILITY,
-            "cache_bytes": ours.CACHE_MB << 20,
+            "jitter": (node.SCALE_JITTER, node.STRETCH_JITTER),
+            "tone_probability": node.TONE_PROBABILITY,
+            "cache_bytes": node.CACHE_MB << 20,
         }
 
     def __call__(self, record: Record) -> Record:
@@ -93,12 +95,9 @@ class TrainingMapper:
     def augment(self, image: Tensor, size: tuple[int, int], record: Record) -> Record:
         """The model's input from (3, h, w) bytes, whose record is for a page of ``size``."""
         height, width = size
-        blocks = [
-            dict(block) for block in record.get("annotations", []) if not block.get("iscrowd")
-        ]
-        unit_boxes = record_layout({**record, "width": width, "height": height}).unit_boxes.clip(
-            0, 1
-        )
+        blocks = [block for block in record.get("annotations", []) if not block.get("iscrowd")]
+        corners = [BoxMode.convert(b["bbox"], b["bbox_mode"], BoxMode.XYXY_ABS) for b in blocks]
+        unit_boxes = (np.reshape(corners, (-1, 4)) / (width, height, width, height)).clip(0, 1)
         placement = Placement.draw(unit_boxes, *self.jitter)
         shape = image.shape[1], image.shape[2]
         canvas = input_size(*shape, self.sizes[np.random.randint(len(self.sizes))])
@@ -108,38 +107,35 @@ class TrainingMapper:
             T.ResizeTransform(height, width, page_height, page_width),
             _Shift(left, top, *canvas),
         ]
+        blocks = [self._with_usable_mask(block, record["file_name"]) for block in blocks]
         for block in blocks:
-            self._prepare_mask(block, record)
             detection_utils.transform_instance_annotations(block, moves, canvas)
         instances = detection_utils.annotations_to_instances(blocks, canvas, self.mask_format)
-        result = {
-            "file_name": record["file_name"],
-            "height": height,
-            "width": width,
-            "instances": detection_utils.filter_empty_instances(instances),
-        }
+        instances = detection_utils.filter_empty_instances(instances)
+        result = {"file_name": record["file_name"], "height": height, "width": width}
+        result["instances"] = instances
 
         if np.random.uniform() < self.tone_probability:
             image = retone(image)
         result["image"] = placement.paint(image, *canvas)
         if self.teacher_sizes:
-            ours, theirs = (max(input_size(*shape, rule)) for rule in self.teacher_sizes)
-            scaled = (max(round(side * theirs / ours), 1) for side in canvas)
+            student, teacher = (max(input_size(*shape, rule)) for rule in self.teacher_sizes)
+            scaled = (max(round(side * teacher / student), 1) for side in canvas)
             # From the student's whole pixels, so that both views show the page in one place.
             exact = Placement(*(x / canvas[::-1] for x in placement.pixels(*canvas)))
             result["teacher_image"] = exact.paint(image, *scaled)
         return result
 
-    def _prepare_mask(self, block: Record, record: Record) -> None:
+    def _with_usable_mask(self, block: Record, file: str) -> Record:
+        """A copy of an annotation, which keeps its mask only if masks are trained."""
         mask = block.get("segmentation")
         if self.mask_format is None:
-            block.pop("segmentation", None)
-        elif not mask:
-            raise InputError(f"{record['file_name']}: MODEL.MASK_ON needs a mask for every box")
-        elif isinstance(mask, list):
-            block["segmentation"] = [list(polygon) for polygon in mask]
-        elif self.mask_format == "polygon":
-            raise InputError(f"{record['file_name']}: RLE masks need INPUT.MASK_FORMAT bitmask")
+            return {key: value for key, value in block.items() if key != "segmentation"}
+        if not mask:
+            raise InputError(f"{file}: MODEL.MASK_ON needs a mask for every box")
+        if self.mask_format == "polygon" and not isinstance(mask, list):
+            raise InputError(f"{file}: RLE masks need INPUT.MASK_FORMAT bitmask")
+        return copy.deepcopy(block)
 
     def _page(self, record: Record) -> tuple[Tensor, tuple[int, int]]:
         """The page, with no more pixels than training can use, and its size on disk."""

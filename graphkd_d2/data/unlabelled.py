@@ -16,6 +16,7 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 from tqdm import tqdm
 
+from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.inference.journal import Journal
 from read_d2.formats.coco import write_coco
@@ -24,6 +25,7 @@ from read_d2.pages.errors import InputError
 from read_d2.pages.files import atomic_write
 from read_d2.pages.images import with_square_pixels
 from read_d2.pages.layout import Collection, Layout
+from read_d2.pages.records import dataset_pages
 
 ANNOTATIONS = "annotations.json"
 _LONG_SIDE = 2048  # of the copy that is kept of a page of a PDF or TIFF, or of a larger scan
@@ -114,9 +116,26 @@ def _label(labeller: Labeller, source: StoredPage, copy: Path) -> dict[str, Any]
     }
 
 
-def label_for_run(cfg: CfgNode, known: Iterable[str]) -> Path:
-    """Label ``GRAPHKD.UNLABELLED.PAGES`` into the run's folder, in each machine's first process."""
-    folder, node = Path(cfg.OUTPUT_DIR, "unlabelled").resolve(), cfg.GRAPHKD.UNLABELLED
+def label_for_run(cfg: CfgNode) -> str:
+    """Label ``GRAPHKD.UNLABELLED.PAGES``, unless ``BOXES`` is set, in each machine's first process.
+
+    Returns:
+        The COCO file of the teacher's boxes, now also in ``BOXES``; "" without such pages.
+    """
+    node = cfg.GRAPHKD.UNLABELLED
+    if not (node.PAGES or node.BOXES):
+        return ""
+    if not 0 <= node.RATIO <= 1:
+        raise InputError(f"GRAPHKD.UNLABELLED.RATIO must be from 0 to 1, not {node.RATIO}")
+    if cfg.MODEL.MASK_ON:
+        raise InputError("unlabelled pages get boxes and no masks: set MODEL.MASK_ON False")
+    if node.BOXES:
+        return node.BOXES
+    names = {*cfg.DATASETS.TRAIN, *cfg.DATASETS.TEST}
+    if not cfg.DATASETS.TRAIN:
+        prepare_datasets(cfg.DATASETS.TEST)
+    known = [page.file_name for name in names for page in dataset_pages(name).pages]
+    folder = Path(cfg.OUTPUT_DIR, "unlabelled").resolve()
     # Machines may or may not share the folder, so they take turns.
     machines = comm.get_world_size() // comm.get_local_size()
     for turn in range(machines):
@@ -127,4 +146,5 @@ def label_for_run(cfg: CfgNode, known: Iterable[str]) -> Path:
             with tqdm(desc="Labelling", total=len(sources), unit="page", mininterval=5) as bar:
                 label_pages(labeller, sources, folder, on_page=bar.update)
         comm.synchronize()
-    return folder / ANNOTATIONS
+    node.BOXES = str(folder / ANNOTATIONS)
+    return node.BOXES

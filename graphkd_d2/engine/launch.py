@@ -1,6 +1,8 @@
-"""Starting one process for each GPU, or several on the CPU."""
+"""The processes of a run: one for each GPU, or several on the CPU."""
 
+import ctypes
 import os
+import platform
 from argparse import Namespace
 from collections.abc import Callable
 from datetime import timedelta
@@ -14,6 +16,27 @@ from torch import distributed
 from read_d2.pages.errors import InputError
 
 _PATIENCE = timedelta(days=1)  # the other processes wait while one labels the unlabelled pages
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def pick_device(device: str) -> str:
+    """Detectron2's default, "cuda", means the CPU on a machine without a GPU."""
+    if not device.startswith("cuda") or torch.cuda.is_available():
+        return device
+    if device != "cuda":
+        raise InputError(f"MODEL.DEVICE is {device}, but torch sees no GPU")
+    return "cpu"
+
+
+def keep_freed_memory() -> None:
+    """Speed up training on a CPU, by keeping glibc from returning large tensors to the kernel.
+
+    It lasts for the whole process, so only commands call it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def launch(main: Callable[[Namespace], object], args: Namespace, device: str) -> None:

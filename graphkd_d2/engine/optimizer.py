@@ -1,37 +1,40 @@
-"""The optimiser of every run."""
+"""The optimiser: AdamW, with Muon (Jordan et al. 2024) for the hidden layers if asked.
 
-from typing import Any
+Muon is written out because torch's refuses convolutions, and timm's always computes in bfloat16,
+which is many times slower on a CPU that has to emulate it.
+"""
 
 import torch
 from detectron2.config import CfgNode
-from detectron2.solver.build import maybe_add_gradient_clipping
-from torch import nn
+from torch import Tensor, nn
 
-from graphkd_d2.engine.muon import MuonAdamW
+from graphkd_d2.distill.rcnn import has_native_bf16
+from read_d2.pages.errors import InputError
 
+_MOMENTUM = 0.95
+_QUINTIC, _ROUNDS = (3.4445, -4.775, 2.0315), 5
+_ADAMW_RMS = 0.2  # of a typical AdamW update, so that both share a learning rate (Liu et al. 2025)
 _THINNEST = 28  # rows or columns; thinner layers read or give coordinates
 _OUTPUTS = ("cls_score", "bbox_pred", "classes", "predictor")
 
 
 def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
-    """It leaves biases and norms undecayed, and limits the whole gradient's norm."""
+    """An optimiser that leaves biases and norms undecayed, and clips the whole gradient's norm."""
+    if cfg.SOLVER.CLIP_GRADIENTS.ENABLED:
+        raise InputError("SOLVER.CLIP_GRADIENTS is not used: set GRAPHKD.SOLVER.MAX_GRAD_NORM")
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     hidden = _hidden_weights(model) if cfg.GRAPHKD.SOLVER.MUON else set()
     decay = cfg.SOLVER.WEIGHT_DECAY
-    groups = [
-        {
-            "params": [p for p in parameters if p.ndim > 1 and p not in hidden],
-            "weight_decay": decay,
-        },
-        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
-    ]
+    matrices = [p for p in parameters if p.ndim > 1 and p not in hidden]
+    vectors = [p for p in parameters if p.ndim <= 1]
+    groups = [{"params": matrices, "weight_decay": decay}, {"params": vectors, "weight_decay": 0.0}]
     if hidden:
         weights = [p for p in parameters if p in hidden]
         groups.append({"params": weights, "weight_decay": decay, "muon": True})
-    kind = maybe_add_gradient_clipping(cfg, MuonAdamW if hidden else torch.optim.AdamW)
+    kind = MuonAdamW if hidden else torch.optim.AdamW
     optimizer = kind(groups, lr=cfg.SOLVER.BASE_LR, betas=(0.9, 0.99), foreach=True)
 
-    def clip(*_: Any) -> None:
+    def clip(*_: object) -> None:
         nn.utils.clip_grad_norm_(parameters, cfg.GRAPHKD.SOLVER.MAX_GRAD_NORM, foreach=True)
 
     if cfg.GRAPHKD.SOLVER.MAX_GRAD_NORM:
@@ -39,7 +42,7 @@ def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
     return optimizer
 
 
-def _hidden_weights(model: nn.Module) -> set[torch.Tensor]:
+def _hidden_weights(model: nn.Module) -> set[Tensor]:
     """The matrices that mix many features into many."""
     layers = (
         layer
@@ -49,3 +52,38 @@ def _hidden_weights(model: nn.Module) -> set[torch.Tensor]:
     # The second size is 1 in a depthwise convolution, and 3 in the first layer.
     weights = (layer.weight for layer in layers if layer.weight.shape[1] > 3)
     return {weight for weight in weights if min(weight.flatten(1).shape) >= _THINNEST}
+
+
+class MuonAdamW(torch.optim.AdamW):
+    """AdamW, except that groups marked ``"muon"`` move along their orthogonalised momentum."""
+
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        with torch.no_grad():
+            for group in self.param_groups:
+                for weight in group["params"] if group.get("muon") else ():
+                    if weight.grad is not None:
+                        self._move(weight, weight.grad, group["lr"], group["weight_decay"])
+                        weight.grad = None  # so that AdamW passes over it
+        super().step(closure)
+
+    def _move(self, weight: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
+        state = self.state[weight]
+        if not state:  # AdamW expects a step in every state that it loads
+            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+        momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
+        update = orthogonalised(gradient.lerp(momentum, _MOMENTUM).flatten(1))
+        scale = _ADAMW_RMS * max(update.shape) ** 0.5
+        weight.mul_(1 - rate * decay).add_(update.reshape(weight.shape), alpha=-rate * scale)
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values brought near 1, by Newton-Schulz iteration."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    x = matrix / matrix.norm().clamp(min=1e-12)
+    x = x.bfloat16() if has_native_bf16(x.device) else x
+    a, b, c = _QUINTIC
+    for _ in range(_ROUNDS):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x

@@ -20,7 +20,8 @@ from detectron2.utils import comm
 from graphkd_d2.distill.rcnn import GraphKDRCNN
 from graphkd_d2.distill.teacher import remove_teacher
 from graphkd_d2.engine.checkpoint import BEST, Checkpointer, last_checkpoint
-from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.engine.launch import keep_freed_memory
+from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.evaluation.evaluators import build_evaluator
 from read_d2.pages.errors import InputError
@@ -32,7 +33,7 @@ def install() -> None:
     for name in ("build_model", "build_optimizer", "build_train_loader", "build_test_loader"):
         setattr(DefaultTrainer, name, _builder(name))
     DefaultTrainer.build_hooks = _with_atomic_checkpoints(DefaultTrainer.build_hooks)
-    engine.default_setup = _with_completed_config(engine.default_setup)
+    engine.default_setup = _with_prepared_run(engine.default_setup)
     evaluation.COCOEvaluator = _COCOEvaluator
 
 
@@ -41,17 +42,17 @@ def _is_ours(cfg: Any) -> bool:
 
 
 def _builder(name: str) -> Any:
-    stock = getattr(DefaultTrainer, name).__func__
+    stock, ours = (getattr(trainer, name).__func__ for trainer in (DefaultTrainer, Trainer))
 
     @wraps(stock)
     def build(cls: type, cfg: CfgNode, *args: Any, **kwargs: Any) -> Any:
         if not _is_ours(cfg):
             return stock(cls, cfg, *args, **kwargs)
         if not cfg.GRAPHKD.CLASS_NAMES:  # a script that has not called default_setup
-            complete_config(cfg)
+            prepare_run(cfg)
         for dataset_name in cfg.DATASETS.TEST:
             MetadataCatalog.get(dataset_name).scored_by_graphkd = True
-        return getattr(Trainer, name)(cfg, *args, **kwargs)
+        return ours(cls, cfg, *args, **kwargs)
 
     return classmethod(build)
 
@@ -73,7 +74,7 @@ def _with_atomic_checkpoints(stock: Callable[[Any], list]) -> Callable[[Any], li
     return build_hooks
 
 
-def _with_completed_config(stock: Callable[..., None]) -> Callable[..., None]:
+def _with_prepared_run(stock: Callable[..., None]) -> Callable[..., None]:
     @wraps(stock)
     def default_setup(cfg: Any, args: Namespace) -> None:
         if not _is_ours(cfg):
@@ -84,7 +85,8 @@ def _with_completed_config(stock: Callable[..., None]) -> Callable[..., None]:
                 cfg.MODEL["WEIGHTS"] = str(last)
             if not cfg.MODEL.WEIGHTS:
                 raise InputError("--eval-only needs MODEL.WEIGHTS, or --resume and a checkpoint")
-        complete_config(cfg, training=not eval_only)
+        keep_freed_memory()
+        prepare_run(cfg, training=not eval_only)
         stock(cfg, args)
         if eval_only:
             remove_teacher(cfg)

@@ -4,12 +4,12 @@ import logging
 import zlib
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from detectron2.config import CfgNode
-from detectron2.engine import DefaultTrainer, SimpleTrainer, TrainerBase, hooks
+from detectron2.engine import DefaultTrainer, defaults, hooks
 from detectron2.evaluation import DatasetEvaluator, verify_results
-from detectron2.modeling import GeneralizedRCNN, build_model
 from detectron2.utils import comm
 from detectron2.utils.env import seed_all_rng
 from detectron2.utils.events import EventStorage
@@ -19,42 +19,39 @@ from torch.nn.parallel import DistributedDataParallel
 from graphkd_d2.data import loaders as data
 from graphkd_d2.distill.teacher import Teacher, distils
 from graphkd_d2.engine import optimizer
-from graphkd_d2.engine.average import WeightAverage
 from graphkd_d2.engine.checkpoint import Checkpointer, last_checkpoint
-from graphkd_d2.engine.clock import Clock
+from graphkd_d2.engine.hooks import Clock, WeightAverage
+from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.evaluation import evaluators as evaluation
 from read_d2.pages.errors import InputError
+from read_d2.pages.files import atomic_write
 
 
 class Trainer(DefaultTrainer):
     """``DefaultTrainer`` with a weight average, a best checkpoint, a clock and CPU processes.
 
-    The config must have been through :func:`graphkd_d2.engine.setup.complete_config`.
+    It reads the datasets itself, and writes their classes into the config that it is given.
+
+    Attributes:
+        results: The last evaluation.
     """
 
+    checkpointer: Checkpointer
+    max_iter: Any
+
     def __init__(self, cfg: CfgNode) -> None:
-        # DefaultTrainer's own constructor can only distribute over GPUs.
-        TrainerBase.__init__(self)
-        self.cfg = cfg = self.auto_scale_workers(cfg, comm.get_world_size())
         if cfg.SOLVER.AMP.ENABLED:
             raise InputError("SOLVER.AMP is not used: GRAPHKD.SOLVER.BF16 mixes precisions")
-        if cfg.SOLVER.IMS_PER_BATCH % comm.get_world_size():
+        if cfg.SOLVER.IMS_PER_BATCH % comm.get_world_size() and not cfg.SOLVER.REFERENCE_WORLD_SIZE:
             raise InputError("SOLVER.IMS_PER_BATCH must be a multiple of the number of processes")
+        prepare_run(cfg)
         if distils(cfg):
             Teacher.from_config(cfg).load()
-        model = self.build_model(cfg)
-        model.register_forward_hook(_require_finite)
-        solver = self.build_optimizer(cfg, model)
-        self._trainer = SimpleTrainer(_distributed(model), self.build_train_loader(cfg), solver)
-        self.clock = Clock(cfg) if cfg.GRAPHKD.SOLVER.MINUTES else None
-        self.scheduler = None if self.clock else self.build_lr_scheduler(cfg, solver)
-        ours = cfg.GRAPHKD.SOLVER
-        self.average = WeightAverage(model, ours.WEIGHT_AVERAGE, ours.AVERAGE_SPAN)
-        self.checkpointer = Checkpointer.for_trainer(self, self.average.applied)
-        self.start_iter = 0
-        self.max_iter: Any = None if self.clock else cfg.SOLVER.MAX_ITER  # None: no ETA is logged
         self.results: dict[str, Any] = {}
-        self.register_hooks(self.build_hooks())
+        # DefaultTrainer has no method to override here, and its function knows only GPUs.
+        with patch.object(defaults, "create_ddp_model", _distributed):
+            super().__init__(cfg)
+        self.checkpointer.model.register_forward_hook(_require_finite)
 
     def resume_or_load(self, resume: bool = True) -> None:
         super().resume_or_load(resume)
@@ -66,6 +63,9 @@ class Trainer(DefaultTrainer):
 
     def train(self) -> None:
         """Detectron2's loop, except that the clock may move ``max_iter``."""
+        if comm.is_main_process():
+            with atomic_write(Path(self.cfg.OUTPUT_DIR, "config.yaml")) as file:
+                file.write(self.cfg.dump().encode())
         self.iter = self.start_iter
         logging.getLogger("detectron2").info("Starting training from iteration %d", self.iter)
         with EventStorage(self.start_iter) as self.storage:
@@ -80,11 +80,17 @@ class Trainer(DefaultTrainer):
             verify_results(self.cfg, self.results)
 
     def build_hooks(self) -> list[hooks.HookBase | None]:
+        """Also makes the weight average, and the checkpointer that saves it."""
         main, period = comm.is_main_process(), self.cfg.SOLVER.CHECKPOINT_PERIOD
-        kept = self.cfg.GRAPHKD.SOLVER.KEPT_CHECKPOINTS or None
+        node, model = self.cfg.GRAPHKD.SOLVER, self.checkpointer.model
+        self.average = WeightAverage(model, node.WEIGHT_AVERAGE, node.AVERAGE_SPAN)
+        self.checkpointer = Checkpointer.for_trainer(self, self.average.applied)
+        if node.MINUTES:
+            self.max_iter = None  # The clock sets it, and the log then shows no time of arrival.
+        kept = node.KEPT_CHECKPOINTS or None
         return [
             hooks.IterationTimer(),
-            self.clock or hooks.LRScheduler(),
+            Clock(self.cfg) if node.MINUTES else hooks.LRScheduler(),
             self.average,
             _PeriodicCheckpointer(self.checkpointer, period, max_to_keep=kept) if main else None,
             hooks.EvalHook(self.cfg.TEST.EVAL_PERIOD, self._evaluate),
@@ -105,10 +111,6 @@ class Trainer(DefaultTrainer):
                     score_threshold=first["f1"]["threshold"],
                 )
         return self.results
-
-    @classmethod
-    def build_model(cls, cfg: CfgNode) -> GeneralizedRCNN:
-        return build_model(cfg)
 
     @classmethod
     def build_optimizer(cls, cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
@@ -143,7 +145,7 @@ class _PeriodicCheckpointer(hooks.PeriodicCheckpointer):
         super().after_step()
 
 
-def _distributed(model: nn.Module) -> nn.Module:
+def _distributed(model: nn.Module, **_: Any) -> nn.Module:
     if comm.get_world_size() == 1:
         return model
     devices = [comm.get_local_rank()] if model.device.type == "cuda" else None

@@ -13,7 +13,8 @@ import graphkd_d2
 from graphkd_d2.config_files import write_config
 from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.data.unlabelled import NothingFound, label_pages
-from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.engine.launch import keep_freed_memory
+from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.export.folder import export_run
 from graphkd_d2.fit import plan as planning
 from graphkd_d2.fit import recipes, training
@@ -33,6 +34,7 @@ def fit(request: Request) -> dict[str, Any]:
     """Run or continue a fit, and return what it writes to ``results.json``."""
     started = time.monotonic()
     graphkd_d2.register()
+    keep_freed_memory()
     inputs = Inputs(request)
     folder = FitFolder(request.out, inputs.asked)
     if not (folder.model.exists() and folder.results.exists() and folder.report.exists()):
@@ -109,7 +111,7 @@ class _Fit:
         return share * max(left, _LEAST_SHARE * self.progress.budget)
 
     def _completed(self) -> CfgNode:
-        complete_config(cfg := self._config("student"))
+        prepare_run(cfg := self._config("student"))
         return cfg
 
     def _plan(self) -> planning.Plan:

@@ -17,7 +17,6 @@ from detectron2.utils.events import EventStorage
 from graphkd_d2.config_files import read_config
 from graphkd_d2.data.synthetic import synthetic_pages
 from graphkd_d2.engine.checkpoint import last_checkpoint
-from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.fit.progress import Progress
 from graphkd_d2.fit.recipes import add_painted_pages
@@ -86,7 +85,6 @@ def curve(run: Path, key: str) -> dict[int, float]:
 
 
 def _trainer(cfg: CfgNode) -> Trainer:
-    complete_config(cfg)
     cfg.freeze()
     Path(cfg.OUTPUT_DIR).mkdir(parents=True, exist_ok=True)
     seed_all_rng(cfg.SEED)

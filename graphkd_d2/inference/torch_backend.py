@@ -6,7 +6,6 @@ from detectron2.modeling import build_model
 from numpy.typing import NDArray
 
 from graphkd_d2.config_files import read_config
-from graphkd_d2.engine.device import pick_device
 from graphkd_d2.modeling.regions import Deployed
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint
 from graphkd_d2.zoo.folder import WEIGHTS, ModelFolder
@@ -21,7 +20,7 @@ class TorchBackend:
 
     def __init__(self, folder: ModelFolder) -> None:
         cfg = read_config(folder.config)
-        cfg.MODEL.DEVICE = pick_device("cuda")
+        cfg.MODEL.DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
         weights, model = folder.verified(WEIGHTS), build_model(cfg)
         load_whole(model, read_checkpoint(weights), weights)
         self.detector = Deployed(model)

@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 from detectron2.data import DatasetCatalog
 from detectron2.utils.env import seed_all_rng
@@ -5,9 +7,13 @@ from support import small_config, train, write_pages
 
 import graphkd_d2
 from graphkd_d2.data.datasets import prepare_datasets
+from graphkd_d2.engine.launch import keep_freed_memory
 from graphkd_d2.export.folder import export_run
 
 graphkd_d2.register()
+keep_freed_memory()
+# Or else the first trainer would bind Detectron2's log to one test's captured output.
+logging.getLogger("detectron2").setLevel(logging.INFO)
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from detectron2.utils.events import EventStorage
 from graphkd_d2.config_files import read_config
 from graphkd_d2.data.builtin import DOCLAYNET_CLASSES as CLASSES
 from graphkd_d2.data.mapper import TrainingMapper
-from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.engine.trainer import Trainer
 from read_d2.formats.coco import write_coco
 from read_d2.pages.layout import Collection, Layout
@@ -78,7 +79,6 @@ def settings(pages, folder, changes=None):
         "TEST.DETECTIONS_PER_IMAGE": 30,
         "GRAPHKD.BACKBONE.PRETRAINED": False,
         "GRAPHKD.TEACHER.MODEL": "",
-        "GRAPHKD.GRAPH.SPLITTER": "label",
         **(changes or {}),
     }
     return [str(part) for pair in values.items() for part in pair]
@@ -87,7 +87,7 @@ def settings(pages, folder, changes=None):
 def small_config(pages, folder, changes=None, base=INSTANT):
     cfg = read_config(ROOT / "configs" / base)
     cfg.merge_from_list(settings(pages, folder, changes))
-    complete_config(cfg)
+    prepare_run(cfg)
     return cfg
 
 
@@ -119,13 +119,21 @@ def start(script, flags, pairs, config=INSTANT):
     if script == STOCK_SCRIPT:
         env["DETECTRON2_ENV_MODULE"] = "graphkd_d2"
     command = [sys.executable, script, "--config-file", ROOT / "configs" / config, *flags, *pairs]
-    return subprocess.Popen(
-        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    )
+    log = tempfile.TemporaryFile("w+")  # noqa: SIM115  # A full pipe would block the script.
+    process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+    process.log = log
+    return process
+
+
+def output_of(process):
+    process.wait(timeout=300)
+    with process.log as log:
+        log.seek(0)
+        return log.read()
 
 
 def finish(process, status=0):
-    output, _ = process.communicate(timeout=300)
+    output = output_of(process)
     assert process.returncode == status, output[-3000:]
     assert "Traceback" not in output, output
     return output

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from torch import nn
 
-from graphkd_d2.engine.average import WeightAverage
+from graphkd_d2.engine.hooks import WeightAverage
 from read_d2.pages.errors import InputError
 
 VALUES = np.array([3.0, -1.0, 4.0, 10.0, 5.0])

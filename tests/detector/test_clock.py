@@ -7,11 +7,19 @@ from types import SimpleNamespace
 
 import pytest
 from detectron2.engine import hooks
-from support import OUR_SCRIPT, STOCK_SCRIPT, finish, settings, small_config, start, train
+from support import (
+    OUR_SCRIPT,
+    STOCK_SCRIPT,
+    finish,
+    output_of,
+    settings,
+    small_config,
+    start,
+    train,
+)
 
 from graphkd_d2.config import default_config
 from graphkd_d2.config_files import merged_config, override
-from graphkd_d2.engine import clock
 from graphkd_d2.engine.trainer import Trainer
 from read_d2.pages.errors import InputError
 
@@ -21,7 +29,9 @@ TIMED = {"GRAPHKD.SOLVER.MINUTES": 1.0, "SOLVER.CHECKPOINT_PERIOD": 2, "SOLVER.W
 @pytest.fixture
 def ten_seconds_a_step(monkeypatch):
     ticks = itertools.count(0, 10)
-    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    monkeypatch.setattr(
+        "graphkd_d2.engine.hooks.time", SimpleNamespace(monotonic=lambda: next(ticks))
+    )
 
 
 def recorded(cfg, rates, stop=None):
@@ -66,7 +76,7 @@ def test_a_schedule_that_cannot_be_timed_is_refused(pages, tmp_path, change):
 
 def test_the_stock_script_does_not_ignore_the_minutes(pages, tmp_path):
     process = start(STOCK_SCRIPT, [], settings(pages, tmp_path, TIMED))
-    assert "this script counts steps" in process.communicate()[0]
+    assert "this script counts steps" in output_of(process)
     assert process.returncode
 
 

@@ -1,5 +1,7 @@
 """Every shipped detector config."""
 
+import re
+
 import pytest
 import timm
 import torch
@@ -12,6 +14,7 @@ from graphkd_d2.distill.teacher import has_teacher
 from graphkd_d2.modeling import backbone
 
 FOLDERS = ("baselines", "graphkd", "quick_schedules", "teachers", "zoo")
+ZOO_STUDENTS = r"zoo/.*(nano|tiny|small)"
 LEAVES = sorted(f"{f}/{p.name}" for f in FOLDERS for p in (ROOT / "configs" / f).glob("*.yaml"))
 
 
@@ -28,8 +31,9 @@ def test_builds_away_from_the_clone(name, monkeypatch, tmp_path):
     cfg.GRAPHKD.BACKBONE.FROM_TEACHER = False
     with torch.device("meta"):
         model = build_model(cfg)
-    assert (model.distiller is not None) == (has_teacher(cfg) and "unlabelled" not in name)
-    assert has_teacher(cfg) == name.startswith("graphkd") or name.startswith(("quick", "zoo"))
+    taught = name.startswith(("graphkd", "quick")) or bool(re.match(ZOO_STUDENTS, name))
+    assert has_teacher(cfg) == taught
+    assert (model.distiller is not None) == (taught and "unlabelled" not in name)
     assert f"output/{name.removesuffix('.yaml')}" == cfg.OUTPUT_DIR
     if has_teacher(cfg) and (teacher := cfg.GRAPHKD.TEACHER).CONFIG:
         assert f"{read_config(ROOT / teacher.CONFIG).OUTPUT_DIR}/model_best.pth" == teacher.WEIGHTS

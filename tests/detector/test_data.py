@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import cut_doclaynet_sample as sample
 import numpy as np
 import pytest
 import torch
@@ -12,7 +13,7 @@ from detectron2.structures import Boxes, BoxMode, Instances
 from PIL import Image
 from support import CLASSES, small_config
 
-from graphkd_d2.data import builtin, datasets, sample
+from graphkd_d2.data import builtin, datasets
 from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
 from graphkd_d2.evaluation.evaluators import F1Evaluator, build_evaluator, coco_evaluator

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from graphkd_d2.engine.device import pick_device
+from graphkd_d2.engine.launch import pick_device
 from read_d2.pages.errors import InputError
 
 

@@ -14,10 +14,10 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.engine import default_argument_parser
 from PIL import Image
 from support import CLASSES, ROOT
+from train_net import command_config
 
 import graphkd_d2
 from graphkd_d2 import cli
-from graphkd_d2.engine.run import command_config
 from read_d2 import generator
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.formats.page_xml import write_page

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from graphkd_d2.engine.setup import complete_config
+from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.fit import plan, recipes
 from graphkd_d2.fit.datasets import store
 from graphkd_d2.fit.folder import FitFolder
@@ -155,6 +155,6 @@ def test_pages_that_cannot_be_painted_are_not(tmp_path, boxes, objection):
     pages, folder = Collection([scan], ("seal",)), FitFolder(tmp_path / "fit", {})
     for file in (folder.train, folder.val):
         store(pages, file, 400, 60, lambda: None)
-    complete_config(cfg := recipes.base_config("student", folder, pages, 128, 0))
+    prepare_run(cfg := recipes.base_config("student", folder, pages, 128, 0))
     assert objection in learn_layouts(pages, cfg, folder.generator, seconds=0.1)
     assert not folder.generator.exists()

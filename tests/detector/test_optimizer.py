@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 from graphkd_d2.config import default_config
-from graphkd_d2.engine.muon import orthogonalised
-from graphkd_d2.engine.optimizer import build_optimizer
+from graphkd_d2.engine.optimizer import build_optimizer, orthogonalised
+from read_d2.pages.errors import InputError
 
 
 def optimiser_of(model, muon):
@@ -62,3 +62,13 @@ def test_a_restored_optimiser_takes_the_same_steps():
     take_steps(model, first, gradients[2:])
     take_steps(twin, second, gradients[2:])
     torch.testing.assert_close(model.state_dict(), twin.state_dict())
+
+
+def test_the_whole_gradient_is_clipped_and_a_second_clipper_is_refused():
+    model, cfg = nn.Linear(4, 4), default_config()
+    take_steps(model, build_optimizer(cfg, model), torch.full((1, 16), 100.0))
+    norm = nn.utils.get_total_norm([parameter.grad for parameter in model.parameters()])
+    assert norm.item() == pytest.approx(cfg.GRAPHKD.SOLVER.MAX_GRAD_NORM)
+    cfg.SOLVER.CLIP_GRADIENTS.ENABLED = True
+    with pytest.raises(InputError, match="MAX_GRAD_NORM"):
+        build_optimizer(cfg, model)

@@ -9,7 +9,16 @@ import time
 
 import pytest
 import torch
-from support import GRAPH_LOSSES, OUR_SCRIPT, STOCK_SCRIPT, finish, metrics, settings, start
+from support import (
+    GRAPH_LOSSES,
+    OUR_SCRIPT,
+    STOCK_SCRIPT,
+    finish,
+    metrics,
+    output_of,
+    settings,
+    start,
+)
 
 from graphkd_d2.engine.checkpoint import last_checkpoint
 from graphkd_d2.export.folder import export_run
@@ -30,10 +39,10 @@ def test_kill_resume_evaluate_and_export(script, pages, teacher, tmp_path):
     process = start(script, [], pairs)
     # Killed in the middle of writing a checkpoint, or as near to that as polling gets.
     while not (last_checkpoint(tmp_path) and any(tmp_path.glob(".model_*.partial"))):
-        assert process.poll() is None, process.stdout.read()
+        assert process.poll() is None, output_of(process)
         time.sleep(0.001)
     process.kill()
-    process.communicate()
+    output_of(process)
     done = torch.load(last_checkpoint(tmp_path))["iteration"] + 1
 
     pairs = settings(pages, tmp_path, {**changes, "SOLVER.MAX_ITER": done + 2})

@@ -1,12 +1,21 @@
 """The trainer, in this process."""
 
+import gzip
+import shutil
+from itertools import islice
+from pathlib import Path
+
 import pytest
 import torch
+from detectron2.data import DatasetCatalog
+from detectron2.modeling import build_model
 from support import STOCK, small_config, train
 
+from graphkd_d2.config import default_config
 from graphkd_d2.engine import checkpoint
+from graphkd_d2.engine.setup import complete_config
 from graphkd_d2.engine.trainer import Trainer
-from graphkd_d2.modeling.weights import read_checkpoint
+from graphkd_d2.modeling.weights import read_checkpoint, stored_config
 from read_d2.pages.errors import InputError
 
 NAME = "proposal_generator.sides.weight"
@@ -117,13 +126,13 @@ def test_starting_weights_must_be_for_this_backbone(pages, teacher, tmp_path):
 def test_starting_weights_keep_the_classes_that_they_know(pages, teacher, tmp_path):
     cfg = small_config(pages, tmp_path, {"MODEL.WEIGHTS": teacher, "MODEL.FPN.OUT_CHANNELS": 24})
     cfg.GRAPHKD.CLASS_NAMES, cfg.MODEL.ROI_HEADS.NUM_CLASSES = ["title", "Stamp", "Caption"], 3
-    trainer, old = Trainer(cfg), torch.load(teacher / "model.pth")["model"]
-    layer = trainer.model.roi_heads.box_predictor[0].cls_score
+    model, old = build_model(cfg), torch.load(teacher / "model.pth")["model"]
+    layer = model.roi_heads.box_predictor[0].cls_score
     fresh = layer.weight[1].clone()
-    trainer.resume_or_load(False)
+    checkpoint.Checkpointer(model, cfg).resume_or_load(cfg.MODEL.WEIGHTS, resume=False)
     stored = old["roi_heads.box_predictor.0.cls_score.weight"].float()
     assert torch.equal(layer.weight, torch.stack([stored[10], fresh, stored[0], stored[11]]))
-    dense = trainer.model.proposal_generator.classes.bias
+    dense = model.proposal_generator.classes.bias
     assert torch.equal(dense[[0, 2]], old["proposal_generator.classes.bias"][[10, 0]])
 
 
@@ -142,3 +151,41 @@ def test_a_checkpoint_of_a_newer_release_is_refused(pages, teacher_run, tmp_path
     torch.save(state, tmp_path / "new.pth")
     with pytest.raises(InputError, match="newer release"):
         small_config(pages, tmp_path, {"MODEL.WEIGHTS": tmp_path / "new.pth"})
+
+
+def test_a_checkpoint_of_the_first_release_opens_whole_and_resumes(pages, tmp_path):
+    # Two steps of a distilled student, with Muon. Most of its backbone is zeros, to keep it small.
+    packed = Path(__file__).with_name("stored") / "checkpoint_0.1.0.pth.gz"
+    (file := tmp_path / "old.pth").write_bytes(gzip.decompress(packed.read_bytes()))
+    (tmp_path / "last_checkpoint").write_text(file.name)
+    stored = read_checkpoint(file)
+    cfg = stored_config(stored)
+    cfg.DATASETS.TRAIN, cfg.OUTPUT_DIR, cfg.SOLVER.MAX_ITER = [str(pages)], str(tmp_path), 3
+    trainer = Trainer(cfg)
+    trainer.resume_or_load()
+
+    live, average = stored["trainer"]["hooks"]["WeightAverage"], stored["model"]
+    torch.testing.assert_close(trainer.model.state_dict(), average | live, rtol=0, atol=0)
+    torch.testing.assert_close(trainer.average.spare, {k: average[k] for k in live}, rtol=0, atol=0)
+    moments = stored["optimizer"]["state"]
+    assert any("momentum" in state for state in moments.values())
+    torch.testing.assert_close(trainer.optimizer.state_dict()["state"], moments, rtol=0, atol=0)
+    trainer.train()
+    assert trainer.optimizer.state_dict()["state"][0]["step"] == 3
+
+
+def test_completing_a_config_touches_no_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHELF", str(tmp_path))
+    cfg, registered = default_config(), DatasetCatalog.list()
+    cfg.DATASETS.TRAIN, cfg.GRAPHKD.UNLABELLED.PAGES = ["$SHELF/absent.json"], ["absent"]
+    complete_config(cfg)
+    assert list(cfg.DATASETS.TRAIN) == [f"{tmp_path}/absent.json"]
+    assert DatasetCatalog.list() == registered
+
+
+def test_a_dataset_listed_three_times_is_shown_three_times_as_often(pages, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHELF", str(shutil.copytree(pages.parent, tmp_path / "copy")))
+    names = [str(pages), *[f"$SHELF/{pages.name}"] * 3]
+    loader = Trainer.build_train_loader(small_config(pages, tmp_path, {"DATASETS.TRAIN": names}))
+    epoch = [page["file_name"] for batch in islice(loader, 8) for page in batch]
+    assert sum(file.startswith(str(tmp_path)) for file in epoch) == 12
