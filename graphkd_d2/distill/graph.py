@@ -1,7 +1,7 @@
 """One page's graph of region features (sections 3.1 to 3.4 of the paper)."""
 
-import math
-
+import numpy as np
+from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -36,15 +36,13 @@ def group_nodes(teacher_nodes: Tensor, mergeable: Tensor, distance: float) -> Te
     """Merge nodes that a chain of edges shorter than ``distance`` connects.
 
     Args:
+        teacher_nodes: (n, D).
         mergeable: (n,) flags. Every other node is a group of its own.
 
     Returns:
         (m, n) weights, each row averaging the nodes of one group.
     """
-    count = len(teacher_nodes)
     near = (1 - cosine_edges(teacher_nodes) < distance) & mergeable & mergeable[:, None]
-    reach = near.to(teacher_nodes.dtype).fill_diagonal_(1)
-    for _ in range(math.ceil(math.log2(max(count, 1)))):
-        reach = (reach @ reach).clamp(max=1)
-    groups = reach[reach.tril(-1).sum(dim=1) == 0]
+    count, components = connected_components(near.cpu().numpy(), directed=False)
+    groups = teacher_nodes.new_tensor(components == np.arange(count)[:, None])
     return groups / groups.sum(dim=1, keepdim=True)

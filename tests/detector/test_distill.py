@@ -8,7 +8,6 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from scipy.sparse.csgraph import connected_components
 
 from graphkd_d2.distill import graph, losses
 from graphkd_d2.distill.criterion import GraphCriterion, Regions
@@ -76,16 +75,6 @@ def test_merging_follows_chains_and_spares_other_nodes():
     groups = graph.group_nodes(at_angles(0, 40, 20, 90, 0), mergeable, 0.1)
     expected = t([[1 / 3, 1 / 3, 1 / 3, 0, 0], [0, 0, 0, 1, 0], [0, 0, 0, 0, 1]])
     torch.testing.assert_close(groups, expected)
-
-
-@seeded
-@given(st.lists(st.integers(0, 359), min_size=1, max_size=40))
-def test_groups_are_the_connected_components(degrees):
-    nodes = at_angles(*degrees)
-    count, component = connected_components((1 - nodes @ nodes.T < 0.1).numpy())
-    groups = graph.group_nodes(nodes, torch.ones(len(nodes), dtype=torch.bool), 0.1)
-    assert len(groups) == count
-    assert all(len(set(component[row.numpy() > 0])) == 1 for row in groups)
 
 
 @pytest.mark.parametrize(
