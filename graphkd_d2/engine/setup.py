@@ -9,12 +9,12 @@ from detectron2.data import MetadataCatalog
 
 from graphkd_d2 import zoo
 from graphkd_d2.data.datasets import prepare_datasets, require_scorable
-from graphkd_d2.data.nesting import nested_classes
 from graphkd_d2.data.synthetic import real_training_sets, register_declared_set
 from graphkd_d2.data.unlabelled import label_for_run
 from graphkd_d2.engine.launch import pick_device
 from graphkd_d2.modeling.weights import read_checkpoint, stored_classes
 from read_d2.pages.errors import InputError
+from read_d2.pages.nesting import nested_classes
 from read_d2.pages.records import dataset_pages
 
 
@@ -64,7 +64,8 @@ def _read_datasets(cfg: CfgNode, split: str, classes: Sequence[str] = ()) -> Non
     cfg.GRAPHKD.CLASS_NAMES = classes = prepare_datasets(names, classes)
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(classes)
     if split == "TRAIN":
-        cfg.GRAPHKD.NESTED_CLASSES = nested_classes(cfg.DATASETS.TRAIN, classes)
+        pages = [page for name in cfg.DATASETS.TRAIN for page in dataset_pages(name).pages]
+        cfg.GRAPHKD.NESTED_CLASSES = nested_classes(pages, classes)
     for name in cfg.DATASETS.TEST:
         require_scorable(name, dataset_pages(name))
         metadata = MetadataCatalog.get(name)

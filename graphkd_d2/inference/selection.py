@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from read_d2.pages.boxes import areas, intersections, overlaps, survivors
 from read_d2.pages.layout import Layout
+from read_d2.pages.nesting import INSIDE
 
-INSIDE = 0.8
-"""A block with this share of its area in another lies inside it."""
 CONFIDENT = 0.35
 """Tidying blocks that score less than this begins to cost AP."""
 _DUPLICATE = 0.6

@@ -1,20 +1,19 @@
-"""Which classes the labels put inside which, so that tidying leaves those alone."""
+"""Which classes the labels put inside which: such overlaps are meant, and are left alone."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from graphkd_d2.inference.selection import INSIDE
 from read_d2.pages.boxes import areas, intersections
 from read_d2.pages.layout import Layout
-from read_d2.pages.records import dataset_pages
 
+INSIDE = 0.8
+"""A block with this share of its area in another lies inside it."""
 _MIN_SHARE, _MAX_PAGES = 0.1, 5000
 
 
-def nested_classes(dataset_names: Sequence[str], classes: Sequence[str]) -> list[list[str]]:
+def nested_classes(pages: Sequence[Layout], classes: Sequence[str]) -> list[list[str]]:
     """Outer and inner class, where a tenth of the blocks of either have such a partner."""
-    pages = [page for name in dataset_names for page in dataset_pages(name).pages]
     kinds = np.eye(len(classes))
     holding, held, totals = np.zeros_like(kinds), np.zeros_like(kinds), np.zeros(len(classes))
     for page in map(Layout.without_crowds, pages[:: max(len(pages) // _MAX_PAGES, 1)]):
