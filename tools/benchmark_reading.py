@@ -1,12 +1,16 @@
 #!/usr/bin/env python
-"""Time reading and checking 10,000 and 100,000 pages of annotations, in CPU seconds.
+"""Time reading and checking many pages, and a run's way to its first step, in CPU seconds.
 
-It writes and removes 110,000 small files for the images, and as many for PAGE and for YOLO. Where
-the disk is slow at that, set TMPDIR=/dev/shm, which then needs 1.3 GB.
+For the default of 100,000 pages it writes and removes that many small files for the images, and as
+many for PAGE and for YOLO. Where the disk is slow at that, set TMPDIR=/dev/shm, which then needs
+1.3 GB.
 """
 
 import argparse
 import io
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,14 +21,21 @@ import numpy as np
 from PIL import Image
 from reporting import ROOT, write_result
 
+from graphkd_d2.data.builtin import DOCLAYNET_CLASSES as CLASSES
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
 from read_d2.formats.page_xml import write_page
 from read_d2.pages.layout import Collection, Layout
 
-CLASSES = ("Title", "Text", "Table", "Picture")
 BOXES = np.array([[20, 20 + 38 * row, 280, 50 + 38 * row] for row in range(10)], float)
 PAGE = Layout(BOXES, np.arange(10) % len(CLASSES), 300, 420, "IMAGE")
+UNTIL_FIRST_STEP = """
+import os, runpy, sys, time
+from detectron2.engine import TrainerBase
+TrainerBase.before_step = lambda _: (print(time.process_time(), flush=True), os._exit(0))
+sys.argv.pop(0)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 
 
 def write_as_coco(folder: Path, count: int) -> Path:
@@ -60,9 +71,31 @@ WRITERS: dict[str, Callable[[Path, int], Path]] = {
 }
 
 
-def measure(formats: list[str], count: int, repeats: int) -> dict[str, float]:
-    """The least time for each format, with an image file for each page."""
-    image, seconds = io.BytesIO(), {}
+def reading_seconds(path: Path, count: int) -> float:
+    start = time.process_time()
+    (collection,) = read_checked([path])
+    seconds = time.process_time() - start
+    assert sum(map(len, collection.pages)) == count * len(PAGE)
+    return seconds
+
+
+def first_step_seconds(annotations: Path, checkout: Path) -> float:
+    """From the start of a checkout's ``train_net.py``, which distils, to its first step."""
+    with tempfile.TemporaryDirectory() as out:
+        command = [
+            *(sys.executable, "-c", UNTIL_FIRST_STEP, "tools/train_net.py"),
+            *("--config-file", "configs/graphkd/doclaynet_tiny.yaml"),
+            *("DATASETS.TRAIN", repr((str(annotations),)), "DATASETS.TEST", "()"),
+            *("GRAPHKD.TEACHER.MODEL", "doclaynet_teacher_v1", "OUTPUT_DIR", out),
+        ]
+        environment = {**os.environ, "PYTHONPATH": str(checkout.resolve())}
+        printed = subprocess.check_output(command, cwd=checkout, env=environment, text=True)
+    return float(printed.splitlines()[-1])
+
+
+def measure(formats: list[str], count: int, other: Path | None) -> dict[str, dict[str, float]]:
+    """The times for each format, with an image file for each page."""
+    image, figures = io.BytesIO(), {}
     Image.new("1", (300, 420), 1).save(image, "PNG")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -71,31 +104,23 @@ def measure(formats: list[str], count: int, repeats: int) -> dict[str, float]:
             (folder / f"images/{number}.png").write_bytes(image.getvalue())
         for name in formats:
             path = WRITERS[name](folder, count)
-            seconds[name] = min(cpu_seconds(path, count) for _ in range(repeats))
-    return seconds
-
-
-def cpu_seconds(path: Path, count: int) -> float:
-    start = time.process_time()
-    (collection,) = read_checked([path])
-    seconds = time.process_time() - start
-    assert sum(map(len, collection.pages)) == count * len(PAGE)
-    return seconds
+            figures[name] = {"reading": reading_seconds(path, count)}
+            if name == "coco":
+                figures[name]["first_step"] = first_step_seconds(path, ROOT)
+            if name == "coco" and other:
+                figures[name]["first_step_of_other"] = first_step_seconds(path, other)
+    return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--formats", nargs="+", choices=WRITERS, default=list(WRITERS))
-    parser.add_argument("--pages", type=int, default=10_000, help="and ten times as many")
+    parser.add_argument("--pages", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--against", type=Path, help="another checkout, to time its first step too")
     parser.add_argument("--out", type=Path, default=ROOT / "results/reading_speed.json")
     args = parser.parse_args()
-    few, many = measure(args.formats, args.pages, 2), measure(args.formats, 10 * args.pages, 1)
-    figures = {
-        name: {"cpu_seconds": [few[name], many[name]], "ratio": many[name] / few[name]}
-        for name in args.formats
-    }
-    sizes = {"pages": [args.pages, 10 * args.pages], "regions_a_page": len(PAGE)}
-    write_result(args.out, {**sizes, **figures})
+    figures = {str(count): measure(args.formats, count, args.against) for count in args.pages}
+    write_result(args.out, {"regions_a_page": len(PAGE), "cpu_seconds": figures})
 
 
 if __name__ == "__main__":
