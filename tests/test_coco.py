@@ -52,7 +52,7 @@ def test_roboflows_parent_category_is_no_class(tmp_path):
     [
         ("annotations", {"bbox": [0.1, 0.1, 0.5, 0.5]}, "0..1"),
         ("annotations", {"bbox": [10, 10, -5, 5]}, "negative size"),
-        ("annotations", {"bbox": [1, 2, 3]}, "four numbers"),
+        ("annotations", {"bbox": [1, 2, 3]}, "`array` of length 4"),
         ("annotations", {"image_id": 8}, "unlisted image_id 8"),
         ("annotations", {"category_id": 9}, "unlisted category_id 9"),
         ("annotations", {"segmentation": [[1, 2, "x"]]}, "neither polygons nor run lengths"),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from read_d2.formats.classes import NO_CHANGES, ClassChanges
 from read_d2.formats.finder import ImageFinder
-from read_d2.formats.reading import read_pages
+from read_d2.formats.reading import read_pages, without_garbage_collection
 from read_d2.pages.errors import InputError, Problems
 from read_d2.pages.images import require_labelled_size
 from read_d2.pages.layout import Collection, Layout
@@ -40,6 +40,7 @@ def read_checked(paths: Sequence[Path], changes: ClassChanges = NO_CHANGES) -> l
     return splits
 
 
+@without_garbage_collection()
 def check_pages(
     collection: Collection, images: ImageFinder, problems: Problems, strict: bool = True
 ) -> Collection:

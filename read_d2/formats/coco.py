@@ -8,12 +8,14 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import ijson
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from read_d2.formats.decoding import class_name, image_name, load_json, number, side, typed
 from read_d2.formats.finder import ImageFinder
@@ -39,7 +41,7 @@ class _Image(Struct):
 class _Annotation(Struct):
     image_id: int | str
     category_id: int | str
-    bbox: Any = None
+    bbox: tuple[float, float, float, float]
     id: Any = None
     iscrowd: bool | None = False
     segmentation: Any = None
@@ -87,11 +89,16 @@ def parse(data: Any, source: Path, images: ImageFinder, problems: Problems) -> C
             field = "category_id" if entry.image_id in by_page else "image_id"
             unlisted = f"the unlisted {field} {getattr(entry, field)!r}"
             problems.add(source, f"annotation {entry.id} has {unlisted}")
-    pages = []
+    entries = list(chain.from_iterable(by_page.values()))
+    boxes = np.fromiter(chain.from_iterable(entry.bbox for entry in entries), float).reshape(-1, 4)
     with np.errstate(all="ignore"):  # What is not finite is refused with its page.
-        for image in file.images:
-            with problems.noting(source, image.file_name or image.id):
-                pages.append(_page(image, by_page[image.id], labels, str(source), images))
+        boxes[:, 2:] += boxes[:, :2]
+    numbers = np.array([labels[entry.category_id] for entry in entries], np.int64)
+    pages, rows, where = [], slice(0), str(source)
+    for image in file.images:
+        rows = slice(rows.stop, rows.stop + len(by_page[image.id]))
+        with problems.noting(source, image.file_name or image.id):
+            pages.append(_page(image, entries[rows], boxes[rows], numbers[rows], where, images))
     return Collection(pages, classes)
 
 
@@ -116,19 +123,15 @@ def _require_unique(what: str, values: Iterable[Any]) -> None:
 def _page(
     image: _Image,
     entries: list[_Annotation],
-    labels: dict[int | str, int],
+    boxes: NDArray[np.float64],
+    labels: NDArray[np.int64],
     source: str,
     images: ImageFinder,
 ) -> Layout:
-    try:
-        boxes = np.array([entry.bbox for entry in entries], float).reshape(len(entries), 4)
-    except (OverflowError, TypeError, ValueError):
-        raise InputError("a bbox is not four numbers") from None
-    boxes[:, 2:] += boxes[:, :2]
     masks = [_mask(entry.segmentation) if entry.segmentation else None for entry in entries]
-    crowd = [bool(entry.iscrowd) for entry in entries]
+    crowd = [entry.iscrowd for entry in entries]
     for index, entry in enumerate(entries):
-        if isinstance(cvat := entry.attributes, dict) and "occluded" in cvat:
+        if (cvat := entry.attributes) and isinstance(cvat, dict) and "occluded" in cvat:
             if isinstance(masks[index], dict):  # CVAT calls every brushed mask a crowd.
                 crowd[index] = False
             elif not masks[index] and (degrees := number(cvat.get("rotation") or 0, "a rotation")):
@@ -138,12 +141,12 @@ def _page(
     size = side(image.width, "its width"), side(image.height, "its height")
     page = Layout(
         boxes,
-        np.array([labels[entry.category_id] for entry in entries], np.int64),
+        labels,
         *(size if any(size) else images.size_for(source, name)),
         file_name=name,
         page_id=image.id,
         segmentations=tuple(masks) if any(masks) else None,
-        crowd=np.array(crowd) if any(crowd) else None,
+        crowd=np.array(crowd, bool) if any(crowd) else None,
         document="" if document is None else str(document),
         source=source,
     )

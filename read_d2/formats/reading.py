@@ -26,6 +26,18 @@ _JSON_READERS = {"COCO": coco.parse, "Label Studio": label_studio.parse}
 _NOTHING = Collection([], ())
 
 
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """Annotations have no cycles, and looking for them takes a quarter of the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def read_annotations(path: str | Path, changes: ClassChanges = NO_CHANGES) -> Collection:
     """Read a file or a folder of any format. Images are opened only if it has no size in pixels.
 
@@ -47,12 +59,13 @@ def read_parts(path: str | Path) -> Iterator[Collection]:
         yield read_annotations(path)
 
 
+@without_garbage_collection()
 def read_pages(path: Path, images: ImageFinder, problems: Problems) -> Collection:
     """The readable pages of a file or a folder, each with an id and its document.
 
     Classes keep the order in which COCO or YOLO lists them, and are otherwise sorted.
     """
-    with problems.noting(path), _without_garbage_collection():
+    with problems.noting(path):
         path = dataset_path(path)
         kind, files = _read_files(path, images, problems)
         parts, is_folder = list(files.values()), path.is_dir()
@@ -124,15 +137,3 @@ def _format_of(file: Path, data: Any, alone: bool) -> str | None:
         return "Label Studio"
     is_coco = isinstance(data, dict) and (alone or "images" in data or "annotations" in data)
     return "COCO" if is_coco else None
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Annotations have no cycles, and looking for them takes a quarter of the time."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()

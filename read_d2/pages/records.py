@@ -9,7 +9,6 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 from PIL import Image
 from pycocotools.mask import frPyObjects
-from torch.utils.data import Dataset
 
 from read_d2.pages.images import read_page, require_labelled_size, upright_size
 from read_d2.pages.layout import Collection, Layout
@@ -27,19 +26,6 @@ class PageLoader:
 
     def __call__(self) -> list[Record]:
         return [page_record(page) for page in self.read().pages]
-
-
-class PageRecords(Dataset):
-    """The records of some pages for a training loader. Each is made only when it is drawn."""
-
-    def __init__(self, pages: list[Layout]) -> None:
-        self.pages = pages
-
-    def __len__(self) -> int:
-        return len(self.pages)
-
-    def __getitem__(self, index: int) -> Record:
-        return page_record(self.pages[index])
 
 
 def register_collection(name: str, collection: Collection, **metadata: Any) -> None:
