@@ -139,10 +139,12 @@ def _page(
                 boxes[index], masks[index] = bounds(outline), [outline]
     name, document = image_name(image.file_name), image.doc_name if image.doc is None else image.doc
     size = side(image.width, "its width"), side(image.height, "its height")
+    width, height = size if any(size) else images.size_for(source, name)
     page = Layout(
         boxes,
         labels,
-        *(size if any(size) else images.size_for(source, name)),
+        width,
+        height,
         file_name=name,
         page_id=image.id,
         segmentations=tuple(masks) if any(masks) else None,

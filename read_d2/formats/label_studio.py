@@ -118,7 +118,7 @@ def _image(data: Entry) -> str:
 
 def _shapes(results: list[_Result]) -> list[tuple[_Result, set[str | int] | None]]:
     """For each region its first result, and its labels; None if no control has labels for it."""
-    regions, labels = dict[object, _Result](), defaultdict(set)
+    regions, labels = dict[str | int, _Result](), defaultdict(set)
     for index, result in enumerate(results):
         value, region = result.value or {}, result.id or index
         if "rle" in value:

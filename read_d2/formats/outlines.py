@@ -43,10 +43,12 @@ def make_page(
         raise InputError("a coordinate is not a number")
     boxes = [bounds(outline) if len(outline) > 4 else outline for outline in outlines]
     masks = tuple([outline] if len(outline) > 4 else None for outline in outlines)
+    width, height = size if any(size) else images.size_for(str(source), image)
     page = Layout(
         np.array(boxes, float).reshape(-1, 4),
         np.array(labels, np.int64),
-        *(size if any(size) else images.size_for(str(source), image)),
+        width,
+        height,
         file_name=image,
         segmentations=masks if any(masks) else None,
         document=document,

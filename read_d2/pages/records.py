@@ -90,11 +90,6 @@ def record_image(record: Record) -> Image.Image:
     return image
 
 
-def record_layout(record: Record) -> Layout:
-    """The layout of a record that states its size, without its crowds."""
-    return _layout(record, 0).without_crowds()
-
-
 def _layout(record: Record, number: int) -> Layout:
     """A record as a layout. It may lack its id, its size and its annotations."""
     blocks = record.get("annotations", [])
@@ -103,7 +98,7 @@ def _layout(record: Record, number: int) -> Layout:
         rows = [row for row, block in enumerate(blocks) if block["bbox_mode"] == mode]
         given = np.array([blocks[row]["bbox"] for row in rows], float)
         boxes[rows] = BoxMode.convert(given, mode, BoxMode.XYXY_ABS)
-    stated = record.get("width"), record.get("height")
+    stated = record.get("width", 0), record.get("height", 0)
     width, height = stated if all(stated) else upright_size(record["file_name"])
     crowd = np.array([block.get("iscrowd", 0) for block in blocks], bool)
     return Layout(

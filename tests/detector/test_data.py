@@ -13,7 +13,7 @@ from detectron2.structures import Boxes, BoxMode, Instances
 from PIL import Image
 from support import CLASSES, small_config
 
-from graphkd_d2.data import builtin, datasets
+from graphkd_d2.data import builtin, datasets, loaders
 from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.data.mapper import EvaluationMapper, TrainingMapper
 from graphkd_d2.evaluation.evaluators import F1Evaluator, build_evaluator, coco_evaluator
@@ -24,7 +24,7 @@ from read_d2.formats.page_xml import write_page
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import read_page
 from read_d2.pages.layout import Layout
-from read_d2.pages.records import dataset_pages, record_layout
+from read_d2.pages.records import dataset_pages
 
 
 def edited(pages, folder, edit):
@@ -301,7 +301,20 @@ def test_labels_for_a_page_on_its_side_are_refused_before_training(pages, tmp_pa
 
 def test_a_set_that_has_never_been_loaded_is_scored_with_its_own_ids(pages, records):
     register_coco_instances("never_loaded", {}, str(pages), str(pages.parent / "images"))
-    truths = map(record_layout, records)
+    truths = dataset_pages(str(pages)).pages
     perfect = (Layout(page.boxes, page.labels, scores=np.ones(len(page))) for page in truths)
     scores = score_detector(lambda page: next(perfect), dataset_pages("never_loaded"))
     assert scores["bbox"]["AP"] == scores["f1"]["given"] == pytest.approx(100)
+
+
+def test_pages_with_rare_classes_are_repeated_as_detectron2_would(pages, tmp_path):
+    def thin_out(data):
+        data["annotations"] = [a for a in data["annotations"] if a["id"] % 5 == 0]
+
+    name = edited(pages, tmp_path, thin_out)
+    changes = {"DATALOADER.SAMPLER_TRAIN": "RepeatFactorTrainingSampler"}
+    cfg = small_config(name, tmp_path, {**changes, "DATALOADER.REPEAT_THRESHOLD": 0.9})
+    sampler = loaders._repeating_sampler(cfg, dataset_pages(name).pages)
+    factors = sampler.repeat_factors_from_category_frequency(DatasetCatalog.get(name), 0.9)
+    assert factors.max() > 1.5
+    assert torch.allclose(sampler._int_part + sampler._frac_part, factors)

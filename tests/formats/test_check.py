@@ -87,6 +87,8 @@ def test_sizes_are_those_of_the_upright_image(tmp_path, suffix):
     (tmp_path / "images/a.png").unlink()
     image(tmp_path / f"images/a.{suffix}", (100, 200), exif=exif)
     assert regions_of(read_checked([labels])[0]) == [PAGES["a"]]
+    as_stored = put(tmp_path / "a.xml", voc_xml(f"a.{suffix}", PAGES["a"][1:], (100, 200)))
+    assert "is 200 x 100, but its labels are for 100 x 200" in report(as_stored)
 
 
 @every_format
@@ -118,7 +120,7 @@ def test_contradictory_changes_are_refused():
         ClassChanges({"a": "b"}, ["a"])
 
 
-@pytest.mark.parametrize("suffix", ["bmp", "jp2", "tif"])
+@pytest.mark.parametrize("suffix", ["bmp", "jp2", "jpg", "tif"])
 def test_other_kinds_of_image_are_refused_when_cut_off(tmp_path, suffix):
     put(tmp_path / "a.xml", voc_xml(f"a.{suffix}", PAGES["a"]))
     Image.effect_noise((200, 100), 60).save(file := tmp_path / f"a.{suffix}")
