@@ -66,16 +66,12 @@ def override(cfg: CfgNode, pairs: Sequence[str]) -> None:
 
 
 def changed_values(node: CfgNode, defaults: CfgNode) -> dict[str, Any]:
-    """What differs from the defaults, as plain dictionaries and lists."""
+    """What differs from the defaults, in plain dictionaries."""
     return {
-        key: changed_values(value, defaults[key]) if isinstance(value, CfgNode) else _plain(value)
+        key: changed_values(value, defaults[key]) if isinstance(value, CfgNode) else value
         for key, value in node.items()
         if value != defaults[key]
     }
-
-
-def _plain(value: Any) -> Any:
-    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
 def _known(values: dict[str, Any], defaults: CfgNode) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from torch.multiprocessing import ProcessExitedException
 import graphkd_d2
 from graphkd_d2.config_files import override, read_config
 from graphkd_d2.distill.teacher import remove_teacher
-from graphkd_d2.engine.checkpoint import BEST, chosen_checkpoint, last_checkpoint
+from graphkd_d2.engine.checkpoint import chosen_checkpoint, last_checkpoint, require_no_run
 from graphkd_d2.engine.launch import keep_freed_memory, launch, pick_device
 from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.engine.trainer import Trainer
@@ -37,8 +37,8 @@ def command_config(args: Namespace) -> CfgNode:
 
 
 def train(cfg: CfgNode, args: Namespace) -> None:
-    if not args.resume and (last_checkpoint(cfg.OUTPUT_DIR) or Path(cfg.OUTPUT_DIR, BEST).exists()):
-        raise InputError(f"{cfg.OUTPUT_DIR} holds a run: pass --resume, or set another OUTPUT_DIR")
+    if not args.resume:
+        require_no_run(cfg.OUTPUT_DIR)
     cfg.freeze()
     default_setup(cfg, args)
     trainer = Trainer(cfg)

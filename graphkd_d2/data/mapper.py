@@ -102,11 +102,10 @@ class TrainingMapper:
         shape = image.shape[1], image.shape[2]
         canvas = input_size(*shape, self.sizes[np.random.randint(len(self.sizes))])
 
-        (page_width, page_height), (left, top) = placement.pixels(*canvas)
-        moves = [
-            T.ResizeTransform(height, width, page_height, page_width),
-            _Shift(left, top, *canvas),
-        ]
+        # The part of the page's plane that the canvas shows, in the pixels of the labels.
+        page_size, corner = placement.pixels(*canvas)
+        shown = np.array([-corner, canvas[::-1] - corner]) / page_size * (width, height)
+        moves = [T.ExtentTransform(tuple(shown.ravel()), canvas)]
         blocks = [self._with_usable_mask(block, record["file_name"]) for block in blocks]
         for block in blocks:
             detection_utils.transform_instance_annotations(block, moves, canvas)
@@ -159,18 +158,3 @@ def _pixels(page: Image.Image, image_format: str) -> np.ndarray:
     """(H, W, 3) bytes in that channel order."""
     pixels = np.array(with_square_pixels(page))
     return pixels if image_format == "RGB" else pixels[:, :, ::-1].copy()
-
-
-class _Shift(T.Transform):
-    """Moves labels onto the canvas."""
-
-    def __init__(self, left: int, top: int, height: int, width: int) -> None:
-        self.left, self.top, self.height, self.width = int(left), int(top), height, width
-
-    def apply_coords(self, coords: np.ndarray) -> np.ndarray:
-        return coords + np.array([self.left, self.top])
-
-    def apply_image(self, img: np.ndarray) -> np.ndarray:
-        height, width = img.shape
-        sides = self.left, self.width - self.left - width, self.top, self.height - self.top - height
-        return torch.nn.functional.pad(torch.tensor(img), sides).numpy()

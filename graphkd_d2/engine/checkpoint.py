@@ -1,7 +1,6 @@
 """Checkpoints that survive a kill at any moment."""
 
 import math
-import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 
 from detectron2.checkpoint import DetectionCheckpointer
 from detectron2.config import CfgNode
-from detectron2.engine import DefaultTrainer
 from torch import nn
 
 from graphkd_d2.modeling.backbone import body_of
@@ -47,18 +45,6 @@ class Checkpointer(DetectionCheckpointer):
         super().__init__(model, cfg.OUTPUT_DIR, **checkpointables)
         self.cfg, self.saving = cfg, saving
         self._resuming = False
-
-    @classmethod
-    def for_trainer(
-        cls,
-        trainer: DefaultTrainer,
-        saving: Callable[[], AbstractContextManager[None]] = nullcontext,
-    ) -> "Checkpointer":
-        """A checkpointer of the model, the optimiser and the hooks."""
-        parts = {"trainer": weakref.proxy(trainer)}
-        if "state_dict" not in vars(DefaultTrainer):  # Detectron2 0.6 forgets the optimiser
-            parts["optimizer"] = trainer.optimizer
-        return cls(trainer.model, trainer.cfg, saving, **parts)
 
     def save(self, name: str, **kwargs: Any) -> None:
         if self.save_to_disk:
@@ -128,6 +114,12 @@ def last_checkpoint(run_dir: str | Path) -> Path | None:
     """The checkpoint that ``--resume`` continues from."""
     pointer = Path(run_dir, POINTER)
     return Path(run_dir, pointer.read_text().strip()) if pointer.is_file() else None
+
+
+def require_no_run(run_dir: str | Path) -> None:
+    """Refuse to start afresh over an earlier run's checkpoints."""
+    if last_checkpoint(run_dir) or Path(run_dir, BEST).exists():
+        raise InputError(f"{run_dir} holds a run: pass --resume, or set another OUTPUT_DIR")
 
 
 def chosen_checkpoint(run_dir: str | Path) -> Path:

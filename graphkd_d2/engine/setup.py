@@ -69,4 +69,4 @@ def _read_datasets(cfg: CfgNode, split: str, classes: Sequence[str] = ()) -> Non
     for name in cfg.DATASETS.TEST:
         require_scorable(name, dataset_pages(name))
         metadata = MetadataCatalog.get(name)
-        metadata.evaluator_type = metadata.get("evaluator_type", "coco")
+        metadata.set(evaluator_type=metadata.get("evaluator_type", "coco"), scored_by_graphkd=True)

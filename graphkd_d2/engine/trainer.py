@@ -84,7 +84,10 @@ class Trainer(DefaultTrainer):
         main, period = comm.is_main_process(), self.cfg.SOLVER.CHECKPOINT_PERIOD
         node, model = self.cfg.GRAPHKD.SOLVER, self.checkpointer.model
         self.average = WeightAverage(model, node.WEIGHT_AVERAGE, node.AVERAGE_SPAN)
-        self.checkpointer = Checkpointer.for_trainer(self, self.average.applied)
+        parts = self.checkpointer.checkpointables
+        if "state_dict" not in vars(DefaultTrainer):  # Detectron2 0.6 forgets the optimiser
+            parts["optimizer"] = self.optimizer
+        self.checkpointer = Checkpointer(model, self.cfg, self.average.applied, **parts)
         if node.MINUTES:
             self.max_iter = None  # The clock sets it, and the log then shows no time of arrival.
         kept = node.KEPT_CHECKPOINTS or None
@@ -105,11 +108,9 @@ class Trainer(DefaultTrainer):
             if names and comm.is_main_process():
                 first = self.results[names[0]] if len(names) > 1 else self.results
                 score = first.get("bbox", {}).get("AP", float("nan"))
-                self.checkpointer.save_if_best(
-                    score,
-                    iteration=min(self.iter, self.max_iter - 1),
-                    score_threshold=first["f1"]["threshold"],
-                )
+                facts = {"score_threshold": first["f1"]["threshold"]} if "f1" in first else {}
+                step = min(self.iter, self.max_iter - 1)
+                self.checkpointer.save_if_best(score, iteration=step, **facts)
         return self.results
 
     @classmethod

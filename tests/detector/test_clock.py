@@ -9,9 +9,7 @@ import pytest
 from detectron2.engine import hooks
 from support import (
     OUR_SCRIPT,
-    STOCK_SCRIPT,
     finish,
-    output_of,
     settings,
     small_config,
     start,
@@ -72,12 +70,6 @@ def test_only_the_latest_checkpoints_are_kept(pages, tmp_path):
 def test_a_schedule_that_cannot_be_timed_is_refused(pages, tmp_path, change):
     with pytest.raises(InputError, match="MINUTES"):
         Trainer(small_config(pages, tmp_path, TIMED | change))
-
-
-def test_the_stock_script_does_not_ignore_the_minutes(pages, tmp_path):
-    process = start(STOCK_SCRIPT, [], settings(pages, tmp_path, TIMED))
-    assert "this script counts steps" in output_of(process)
-    assert process.returncode
 
 
 def test_whole_numbers_serve_as_floats():

@@ -51,6 +51,7 @@ def test_kill_resume_evaluate_and_export(script, pages, teacher, tmp_path):
     logged = metrics(tmp_path)
     assert GRAPH_LOSSES | {"bbox/AP", "graph/merged_nodes"} <= set(logged)
     assert any(name.startswith("docsim/") for name in logged)
+    assert (tmp_path / "model_best.pth").is_file()
     final = torch.load(tmp_path / "model_final.pth")
     adamw = final.get("optimizer") or final["trainer"]["_trainer"]["optimizer"]
     assert adamw["state"][0]["step"] == done + 2
