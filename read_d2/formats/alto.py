@@ -1,15 +1,20 @@
-"""ALTO, in its versions 1 to 4."""
+"""ALTO. It is read in its versions 1 to 4, and written in 4.2."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+
+from lxml.builder import ElementMaker
 
 from read_d2.formats.decoding import Element, coordinates, image_name, number, side, tag_name
 from read_d2.formats.finder import ImageFinder, MissingImageError
 from read_d2.formats.outlines import Outline, make_page, polygon, scaled
+from read_d2.formats.xml_output import CREATOR, require_xml_names, write_xml, xml_blocks
 from read_d2.pages.errors import InputError
-from read_d2.pages.layout import Collection, merge
+from read_d2.pages.layout import Collection, Layout, merge
 
+NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
+_E = ElementMaker(namespace=NAMESPACE, nsmap={None: NAMESPACE})
 _BLOCKS = ("TextBlock", "Illustration", "GraphicalElement")
 _CLASS_TAGS = ("LayoutTag", "StructureTag", "OtherTag")
 _BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
@@ -73,3 +78,30 @@ def _blocks(parent: Element, tags: Mapping[str, str]) -> Iterator[tuple[str, Out
             points = [x, y, x + width, y, x + width, y + height, x, y + height]
         if points:
             yield name, points
+
+
+def write_alto(page: Layout, classes: Sequence[str], path: Path) -> None:
+    """Write one page with its texts, in the order of its boxes. ALTO has no place for scores.
+
+    Every block is a ``TextBlock`` with its class as a tag, since eScriptorium imports no other.
+    We know no lines, so a block's text is one ``TextLine`` that fills it.
+    """
+    require_xml_names(path, [page.file_name, *classes])
+    blocks = []
+    for index, ((x0, y0, x1, y1), label, text) in enumerate(xml_blocks(page)):
+        box = dict(zip(_BOX, map(str, (x0, y0, x1 - x0, y1 - y0)), strict=True))
+        shape = _E.Shape(_E.Polygon(POINTS=f"{x0} {y0} {x1} {y0} {x1} {y1} {x0} {y1}"))
+        lines = [_E.TextLine(_E.String(box, CONTENT=text), box, ID=f"l{index}")] if text else []
+        blocks.append(_E.TextBlock(shape, *lines, box, ID=f"r{index}", TAGREFS=f"class{label}"))
+    size = {"WIDTH": str(round(page.width)), "HEIGHT": str(round(page.height))}
+    space = _E.PrintSpace(*blocks, size, HPOS="0", VPOS="0")
+    root = _E.alto(
+        _E.Description(
+            _E.MeasurementUnit("pixel"),
+            _E.sourceImageInformation(_E.fileName(page.file_name)),
+            _E.Processing(_E.processingSoftware(_E.softwareName(CREATOR)), ID="layout"),
+        ),
+        _E.Tags(*(_E.OtherTag(ID=f"class{n}", LABEL=name) for n, name in enumerate(classes))),
+        _E.Layout(_E.Page(space, size, ID="page", PHYSICAL_IMG_NR="1")),
+    )
+    write_xml(root, "http://www.loc.gov/standards/alto/v4/alto-4-2.xsd", path)

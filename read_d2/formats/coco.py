@@ -219,7 +219,9 @@ def write_coco(
     page_fields: Iterable[Entry] = (),
     box_fields: Iterable[Entry] = (),
 ) -> None:
-    """Write a COCO file with page sizes. Pages, boxes and classes are numbered from 1.
+    """Write a COCO file with any scores and texts. Pages, boxes and classes are numbered from 1.
+
+    It has the fields that CVAT insists on, even where they are empty.
 
     Args:
         page_fields, box_fields: Further fields for each page and each box in turn.
@@ -227,7 +229,8 @@ def write_coco(
     images, annotations = list[Entry](), list[Entry]()
     for page_id, page in enumerate(collection.pages, 1):
         name = page.file_name or f"{page_id:06d}.png"
-        image = {"id": page_id, "file_name": name, "width": page.width, "height": page.height}
+        width, height = side(page.width, "its width"), side(page.height, "its height")
+        image = {"id": page_id, "file_name": name, "width": width, "height": height}
         images.append({**image, "doc": page.document} if page.document else image)
         corners = page.boxes[:, :2]
         boxes = np.hstack([corners, page.boxes[:, 2:] - corners]).round(6).tolist()
@@ -239,9 +242,12 @@ def write_coco(
                 "bbox": box,
                 "area": round(box[2] * box[3], 6),
                 "iscrowd": int(page.crowd is not None and page.crowd[index]),
+                "segmentation": (page.segmentations and page.segmentations[index]) or [],
             }
-            if page.segmentations and page.segmentations[index]:
-                entry["segmentation"] = page.segmentations[index]
+            if page.scores is not None:
+                entry["score"] = round(float(page.scores[index]), 4)
+            if page.texts:
+                entry["text"] = page.texts[index]
             annotations.append(entry)
     for entry, fields in (
         *zip(images, page_fields, strict=False),
@@ -249,6 +255,6 @@ def write_coco(
     ):
         entry.update(fields)
     categories = [{"id": i, "name": name} for i, name in enumerate(collection.classes, 1)]
-    data = {"info": {}, "images": images, "annotations": annotations, "categories": categories}
+    data = {"images": images, "annotations": annotations, "categories": categories}
     with atomic_write(path) as file:
-        file.write(json.dumps(data).encode())
+        file.write(json.dumps({"info": {}, "licenses": [], **data}).encode())

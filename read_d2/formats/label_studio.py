@@ -1,11 +1,14 @@
-"""Label Studio's JSON and JSON-MIN exports."""
+"""Label Studio: reading its JSON and JSON-MIN exports, and writing tasks with predictions."""
 
+import json
 import math
+import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, unquote
+from urllib.parse import parse_qs, quote, unquote
 
 from msgspec import Struct
 
@@ -13,10 +16,13 @@ from read_d2.formats.decoding import class_name, image_name, number, side, typed
 from read_d2.formats.finder import ImageFinder
 from read_d2.formats.outlines import Outline, make_page, polygon, scaled, turned
 from read_d2.pages.errors import InputError, Problems
+from read_d2.pages.files import atomic_write
 from read_d2.pages.images import IMAGE_SUFFIXES
-from read_d2.pages.layout import Collection, merge
+from read_d2.pages.layout import Collection, Layout, merge
 
 Entry = dict[str, Any]
+# An export always has one of the first two, so only tasks for import are read by their predictions.
+_PASS_KEYS = ("annotations", "completions", "predictions")
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
 _GEOMETRY = ("x", "y", "width", "height", "radiusX", "radiusY", "points")
 _ELLIPSE_POINTS = 32
@@ -52,8 +58,7 @@ def is_export(data: Any) -> bool:
     """Whether decoded JSON is a task or a list of tasks."""
     first = data[0] if isinstance(data, list) and data else data
     return isinstance(first, dict) and (
-        "annotation_id" in first
-        or ("data" in first and ("annotations" in first or "completions" in first))
+        "annotation_id" in first or ("data" in first and any(key in first for key in _PASS_KEYS))
     )
 
 
@@ -63,7 +68,8 @@ def parse(data: Any, source: Path, images: ImageFinder, problems: Problems) -> C
     drawn, pages = [], []
     for row in _regrouped(rows) if "annotation_id" in rows[0] else rows:
         with problems.noting(source, where := f"of task {row.get('id')}"):
-            task = typed({"annotations": row.get("completions"), **row}, _Task, "a task")
+            listed = next((row[key] for key in _PASS_KEYS if key in row), [])
+            task = typed({**row, "annotations": listed}, _Task, "a task")
             if passes := [p for p in task.annotations if not (p.was_cancelled or p.skipped)]:
                 best = max(passes[::-1], key=lambda p: (bool(p.ground_truth), p.updated_at or ""))
                 drawn.append((where, _image(task.data), _size(best.result), _shapes(best.result)))
@@ -162,3 +168,42 @@ def _outline(value: Entry, page_width: float, page_height: float) -> Outline:
     if turn:
         return turned((x, y), [(0, 0), (width, 0), (width, height), (0, height)], turn)
     return [x, y, x + width, y + height]
+
+
+def write_label_studio(collection: Collection, path: Path) -> None:
+    """Write a task for each page, with its boxes as a prediction for the control named ``label``.
+
+    A page's ``file_name`` is absolute, or relative to the folder of ``path``. Its task names the
+    image by its absolute path, which is how Label Studio serves local files by default.
+    """
+    classes, tasks = [{"value": name} for name in collection.classes], []
+    for page in collection.pages:
+        image = Path(os.path.normpath(path.parent.resolve() / page.file_name)).as_posix()
+        results = [_result(page, index, collection.classes) for index in range(len(page))]
+        prediction: Entry = {"model_version": "GraphKD-D2", "result": results}
+        if page.scores is not None and len(page):
+            prediction["score"] = round(float(page.scores.mean()), 4)
+        data = {"image": f"/data/local-files/?d={quote(os.fsencode(image))}", "classes": classes}
+        tasks.append({"data": data, "predictions": [prediction]})
+    with atomic_write(path) as file:
+        file.write(json.dumps(tasks).encode())
+
+
+def _result(page: Layout, index: int, classes: Sequence[str]) -> Entry:
+    shares = page.boxes[index] / (page.width, page.height, page.width, page.height)
+    x0, y0, x1, y1 = (100 * shares.clip(0, 1)).tolist()
+    value = {"x": x0, "y": y0, "width": x1 - x0, "height": y1 - y0, "rotation": 0}
+    result: Entry = {
+        "id": f"r{index}",
+        "type": "rectanglelabels",
+        "from_name": "label",
+        "to_name": "image",
+        "original_width": round(page.width),
+        "original_height": round(page.height),
+        "value": {**value, "rectanglelabels": [classes[page.labels[index]]]},
+    }
+    if page.scores is not None:
+        result["score"] = round(float(page.scores[index]), 4)
+    if page.texts and page.texts[index]:
+        result["meta"] = {"text": [page.texts[index]]}
+    return result

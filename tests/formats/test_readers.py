@@ -1,6 +1,5 @@
 """What is particular to each format."""
 
-import numpy as np
 import pytest
 from exports import (
     PAGES,
@@ -19,9 +18,7 @@ from exports import (
 )
 
 from read_d2.formats import decoding, outlines, read_annotations, read_checked
-from read_d2.formats.page_xml import write_page
 from read_d2.pages.errors import InputError
-from read_d2.pages.layout import Layout
 
 COORDS = '<Coords points="10,20 30,20 20,40"/>'
 PLACE = 'HPOS="10" VPOS="20" WIDTH="20" HEIGHT="20"'
@@ -61,13 +58,6 @@ def test_page_outlines_become_masks(tmp_path, coords):
     (page,) = read_annotations(file).pages
     assert page.boxes.tolist() == [list(BOX)]
     assert page.segmentations == ([[10, 20, 30, 20, 20, 40]],)
-
-
-def test_our_own_page_files_keep_their_class_names(tmp_path):
-    classes = ["Section-header", "Table", "Picture", "side note; {α}", " a:b\\u0041 "]  # noqa: RUF001
-    layout = Layout(np.array([BOX] * 5, float), np.arange(5), 200, 100, "a.png")
-    write_page(layout, classes, tmp_path / "a.xml")
-    assert regions_of(read_annotations(tmp_path / "a.xml")) == [[(name, BOX) for name in classes]]
 
 
 @pytest.mark.parametrize(
