@@ -1,4 +1,4 @@
-"""``--rename`` and ``--drop``, for the commands that read annotations."""
+"""``--rename``, ``--drop`` and ``--skip-missing``, for the commands that read annotations."""
 
 import argparse
 from typing import TYPE_CHECKING
@@ -24,6 +24,14 @@ def add_class_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="leave out the regions of a class; may be repeated",
+    )
+
+
+def add_skip_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--skip-missing",
+        action="store_true",
+        help="leave out the pages whose images are missing, and say how many",
     )
 
 

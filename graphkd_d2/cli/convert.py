@@ -5,8 +5,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from graphkd_d2.cli.classes import add_class_arguments, class_changes
-from read_d2.pages.errors import InputError, Problems
+from graphkd_d2.cli.classes import add_class_arguments, add_skip_argument, class_changes
+from read_d2.pages.errors import InputError, MissingImageError, Problems
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -16,6 +16,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     add("annotations", metavar="ANNOTATIONS", type=Path, help="a file or a folder")
     add("--out", metavar="FILE.json", type=Path, required=True)
     add_class_arguments(parser)
+    add_skip_argument(parser)
     add("--overwrite", action="store_true", help="replace --out if it exists")
     parser.set_defaults(run=_run)
 
@@ -23,27 +24,31 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 def _run(args: argparse.Namespace) -> None:
     from read_d2.formats import read_annotations
     from read_d2.formats.coco import write_coco
-    from read_d2.formats.finder import ImageFinder, MissingImageError
+    from read_d2.formats.finder import ImageFinder
 
     out = args.out
     if out.suffix.lower() != ".json" or out.is_dir():
         raise InputError(f"{out}: give the name of a .json file")
     if out.exists() and not args.overwrite:
         raise InputError(f"{out}: already exists; give another name, or --overwrite")
-    collection = read_annotations(args.annotations, class_changes(args))
+    collection = read_annotations(args.annotations, class_changes(args), args.skip_missing)
     if out.exists() and out.resolve() in {Path(page.source).resolve() for page in collection.pages}:
         raise InputError(f"{out}: it is among the files to convert; write it elsewhere")
 
-    problems, images, folder, missing = Problems(), ImageFinder(), out.parent.resolve(), 0
-    for index, page in enumerate(collection.pages):
+    problems, images, folder = Problems(args.skip_missing), ImageFinder(), out.parent.resolve()
+    pages, missing = [], 0
+    for page in collection.pages:
         with problems.noting(page.source, page.file_name):
             try:
                 name = os.path.relpath(images.find(page.source, page.file_name), folder)
             except MissingImageError:
+                if args.skip_missing:
+                    raise
                 name = _stated_name(page.file_name, Path(page.source), args.annotations)
                 missing += 1
-            collection.pages[index] = replace(page, file_name=name.replace(os.sep, "/"))
+            pages.append(replace(page, file_name=name.replace(os.sep, "/")))
     problems.raise_any()
+    collection = replace(collection, pages=pages)
     write_coco(collection, out)
 
     counts = collection.counts()

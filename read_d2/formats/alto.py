@@ -7,10 +7,10 @@ from pathlib import Path
 from lxml.builder import ElementMaker
 
 from read_d2.formats.decoding import Element, coordinates, image_name, number, side, tag_name
-from read_d2.formats.finder import ImageFinder, MissingImageError
-from read_d2.formats.outlines import Outline, make_page, polygon, scaled
+from read_d2.formats.finder import ImageFinder
+from read_d2.formats.outlines import Outline, bounds, make_page, polygon, scaled
 from read_d2.formats.xml_output import CREATOR, require_xml_names, write_xml, xml_blocks
-from read_d2.pages.errors import InputError
+from read_d2.pages.errors import InputError, MissingImageError
 from read_d2.pages.layout import Collection, Layout, merge
 
 NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
@@ -62,22 +62,30 @@ def _pixel_size(
 
 
 def _blocks(parent: Element, tags: Mapping[str, str]) -> Iterator[tuple[str, Outline]]:
-    """Blocks without geometry, and the cells of a table, are left out."""
+    """Blocks with geometry, and groups of them that have a tag. A table's cells are left out."""
     for element in parent:
         kind = tag_name(element)
-        if kind == "ComposedBlock" and element.get("TYPE", "").lower() == "table":
-            kind = "Table"
-        elif kind not in _BLOCKS:  # a margin, the print space or a group of blocks
-            yield from _blocks(element, tags)
+        name = next(filter(None, map(tags.get, element.get("TAGREFS", "").split())), "")
+        if kind in _BLOCKS:
+            if outline := _outline(element):
+                yield name or kind, outline
             continue
-        name = next(filter(None, map(tags.get, element.get("TAGREFS", "").split())), kind)
-        shape = element.find("{*}Shape/{*}Polygon")
-        points = [] if shape is None else polygon(coordinates(shape.get("POINTS", "")))
-        if len(points) < 6 and any(element.get(key) for key in _BOX):
-            x, y, width, height = (number(element.get(key), f"a block's {key}") for key in _BOX)
-            points = [x, y, x + width, y, x + width, y + height, x, y + height]
-        if points:
-            yield name, points
+        inner = list(_blocks(element, tags))  # of a margin, the print space or a group
+        is_table = "table" in (element.get("TYPE", "").lower(), name.lower())
+        if kind == "ComposedBlock" and (name or is_table):
+            points = [value for _, outline in inner for value in outline]
+            if outline := _outline(element) or (points and bounds(points)):
+                yield name or "Table", outline
+        yield from () if kind == "ComposedBlock" and is_table else inner
+
+
+def _outline(block: Element) -> Outline:
+    shape = block.find("{*}Shape/{*}Polygon")
+    points = [] if shape is None else polygon(coordinates(shape.get("POINTS", "")))
+    if len(points) < 6 and any(block.get(key) for key in _BOX):
+        x, y, width, height = (number(block.get(key), f"a block's {key}") for key in _BOX)
+        return [x, y, x + width, y, x + width, y + height, x, y + height]
+    return points
 
 
 def write_alto(page: Layout, classes: Sequence[str], path: Path) -> None:

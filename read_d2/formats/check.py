@@ -1,7 +1,8 @@
 """The check before training: labels against their images, and splits against each other."""
 
-import filecmp
+import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,8 +18,17 @@ OVERHANG = 0.25
 """A box may pass the edge of its page by this share of the page's side."""
 
 
-def read_checked(paths: Sequence[Path], changes: ClassChanges = NO_CHANGES) -> list[Collection]:
+def read_checked(
+    paths: Sequence[Path | Sequence[Path]],
+    changes: ClassChanges = NO_CHANGES,
+    skip_missing: bool = False,
+) -> list[Collection]:
     """Read and check splits, of which the first is the training set.
+
+    Args:
+        paths: For each split a file or a folder, or a list of them. Where two of a list label the
+            same image, the later counts.
+        skip_missing: Leave out the pages whose images are missing, and log their number.
 
     Returns:
         One collection for each, all with the classes that the first has regions of. A page's
@@ -27,15 +37,17 @@ def read_checked(paths: Sequence[Path], changes: ClassChanges = NO_CHANGES) -> l
     Raises:
         InputError: With all the problems, by file and page.
     """
-    problems, images = Problems(), ImageFinder()
-    splits = [read_pages(Path(path), images, problems) for path in paths]
+    problems, images = Problems(skip_missing), ImageFinder()
+    groups = [[Path(path)] if isinstance(path, str | Path) else path for path in paths]
+    names = [", ".join(map(str, group)) for group in groups]
+    read = [[read_pages(path, images, problems) for path in group] for group in groups]
     all_read = not problems
-    splits = [check_pages(split, images, problems) for split in splits]
-    _note_shared_images(paths, splits, problems)
+    splits = [_joined([check_pages(part, images, problems) for part in parts]) for parts in read]
+    _note_shared_images(names, splits, problems)
     if all_read:  # Otherwise a class may only seem to be absent.
-        with problems.noting(paths[0]):
-            changes.require_known(paths[0], [name for split in splits for name in split.classes])
-        splits = _with_learnt_classes(paths, list(map(changes.applied, splits)), problems)
+        with problems.noting(names[0]):
+            changes.require_known(names[0], [name for split in splits for name in split.classes])
+        splits = _with_learnt_classes(names, list(map(changes.applied, splits)), problems)
     problems.raise_any()
     return splits
 
@@ -49,8 +61,9 @@ def check_pages(
     Args:
         strict: Also note boxes that are off their page, and images that two pages share.
     """
-    pages, owners = list(collection.pages), dict[str, Layout]()
-    for index, page in enumerate(pages):
+    pages, owners = [], dict[str, Layout]()
+    for page in collection.pages:
+        image, checked = "", page
         with problems.noting(page.source or page.file_name, page.source and _page_name(page)):
             # The pages of a dataset that is not from a file already have the paths of their images.
             image = images.find(page.source, page.file_name) if page.source else page.file_name
@@ -58,7 +71,10 @@ def check_pages(
                 raise InputError(f"its image {image!r} is labelled twice, also in {first.source}")
             size = images.size(image, (page.width, page.height))
             require_labelled_size(image, size, (page.width, page.height))
-            pages[index] = replace(page, file_name=image, width=size[0], height=size[1])
+            checked = replace(page, file_name=image, width=size[0], height=size[1])
+        if not image and problems.skip_missing:
+            continue
+        pages.append(checked)
         if strict and (cause := _off_page(page)):
             problems.add(page.source, cause, _page_name(page))
     return Collection(pages, collection.classes)
@@ -74,8 +90,21 @@ def numbered_by(collection: Collection, classes: Sequence[str], problems: Proble
     return Collection(collection.pages, tuple(classes))
 
 
+def _joined(rounds: list[Collection]) -> Collection:
+    """The pages of several rounds of annotation, with only the last labels of each image."""
+    if len(rounds) == 1:
+        return rounds[0]
+    classes: tuple[str, ...] = ()
+    pages = {}
+    for collection in rounds:
+        collection = collection.with_classes_first(classes)
+        classes = collection.classes
+        pages |= {os.path.realpath(page.file_name): page for page in collection.pages}
+    return Collection([replace(p, page_id=n) for n, p in enumerate(pages.values(), 1)], classes)
+
+
 def _with_learnt_classes(
-    paths: Sequence[Path], splits: list[Collection], problems: Problems
+    paths: Sequence[str], splits: list[Collection], problems: Problems
 ) -> list[Collection]:
     """The splits with only those classes that the first has regions of."""
     for path, split in zip(paths, splits, strict=True):
@@ -105,20 +134,20 @@ def _off_page(page: Layout) -> str:
     return ""
 
 
-def _note_shared_images(
-    paths: Sequence[Path], splits: list[Collection], problems: Problems
-) -> None:
-    """No split may hold an image of an earlier one: the file, a link to it, or a namesake copy."""
-    earlier: dict[object, tuple[Path, str]] = {}
-    for path, split in zip(paths, splits, strict=True) if len(splits) > 1 else ():
-        own: dict[object, tuple[Path, str]] = {}
-        for page in (page for page in split.pages if os.path.isfile(page.file_name)):
-            image, name = page.file_name, os.path.basename(page.file_name)
-            with problems.noting(page.source, name):
-                stat = os.stat(image)
-                keys = (stat.st_dev, stat.st_ino), (name, stat.st_size)
-                own.update(dict.fromkeys(keys, (path, image)))
-                for other, twin in filter(None, map(earlier.get, keys)):
-                    if filecmp.cmp(image, twin, shallow=False):
-                        raise InputError(f"its image is in another split too, {other}")
-        earlier.update(own)
+def _note_shared_images(paths: Sequence[str], splits: list[Collection], problems: Problems) -> None:
+    """No split may hold an image of an earlier one, under any name."""
+    by_size = defaultdict(list)
+    for number, split in enumerate(splits if len(splits) > 1 else ()):
+        for page in split.pages:
+            if os.path.isfile(page.file_name):
+                by_size[os.path.getsize(page.file_name)].append((number, page))
+    # Only files of one length in several splits need to be read.
+    for alike in (group for group in by_size.values() if group[0][0] != group[-1][0]):
+        owners: dict[bytes, tuple[int, Layout]] = {}
+        for number, page in alike:
+            with problems.noting(page.source, os.path.basename(page.file_name)):
+                digest = hashlib.sha256(Path(page.file_name).read_bytes()).digest()
+                first, twin = owners.setdefault(digest, (number, page))
+                if first != number:
+                    where = f"{paths[first]}, as {twin.file_name}"
+                    raise InputError(f"its image is in another split too, {where}")

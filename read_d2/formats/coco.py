@@ -138,6 +138,8 @@ def _page(
                 outline = turned_box(boxes[index].tolist(), degrees)
                 boxes[index], masks[index] = bounds(outline), [outline]
     name, document = image_name(image.file_name), image.doc_name if image.doc is None else image.doc
+    if document and image_name(document).rpartition("/")[2] == name.rpartition("/")[2]:
+        document = None  # An image that is its own document says nothing of its book.
     size = side(image.width, "its width"), side(image.height, "its height")
     width, height = size if any(size) else images.size_for(source, name)
     page = Layout(

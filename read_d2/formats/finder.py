@@ -9,18 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from read_d2.formats.folders import IMAGE_FOLDERS, LABEL_FOLDER
-from read_d2.pages.errors import InputError
+from read_d2.formats.folders import IMAGE_FOLDERS, LABEL_FOLDER, is_structural
+from read_d2.pages.errors import InputError, MissingImageError
 from read_d2.pages.images import IMAGE_SUFFIXES, upright_size
 
 _ADDED_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:-|__)|pc-)")  # by Label Studio, and by PRImA
+_ABSOLUTE = re.compile(r"/|\w+:/")  # a POSIX or Windows path, or a URL
 _LOST_IN_UPLOAD = re.compile(r"[^-\w.]")
 _DEPTH = 4  # How far above an annotation file its folder of labels may be.
 _MAX_NAME = 1024
-
-
-class MissingImageError(InputError):
-    """No file is the page's image; as opposed to several that may be."""
 
 
 class _Listing:
@@ -63,7 +60,8 @@ class ImageFinder:
         stem, suffix = os.path.splitext(file)
         subset = stem.removeprefix("instances_") if suffix.lower() == ".json" else ""
         folders = self._folders(parent, subset)
-        found = self._search(folders, name) if name else None
+        kept = _telling_parts(name, parent) if suffix.lower() == ".json" else 0
+        found = self._search(folders, name, kept) if name else None
         if suffix.lower() == ".xml" and _key(_stem(name)) != _key(stem):
             namesake = self._search(folders, stem)
             if found and namesake and _key(_stem(found)) != _key(_stem(namesake)):
@@ -91,12 +89,16 @@ class ImageFinder:
         listing = self._list(folder)
         return sorted(os.path.join(listing.path, n) for ns in listing.images.values() for n in ns)
 
-    def _search(self, folders: list[str], name: str) -> str | None:
-        """The most of the name's path that exists; there the very name, or else one like it."""
+    def _search(self, folders: list[str], name: str, kept: int = 0) -> str | None:
+        """The most of the name's path that exists; there the very name, or else one like it.
+
+        Args:
+            kept: So many of the path's last folders must be there.
+        """
         *parts, base = name.split("/")
         if os.path.isabs(name) and os.path.isfile(name):
             return os.path.join(os.path.realpath(os.path.dirname(name)), base)
-        for start in range(len(parts) + 1):
+        for start in range(len(parts) + 1 - kept):
             # A path may also start one folder up, as those of an OCR-D workspace do.
             bases = [*folders, os.path.join(folders[0], "..")] if parts[start:] else folders
             below = (self._descend(folder, parts[start:]) for folder in bases)
@@ -152,6 +154,20 @@ class ImageFinder:
         if folder not in self._listings:
             self._listings[folder] = _Listing(folder)
         return self._listings[folder]
+
+
+def _telling_parts(name: str, folder: str) -> int:
+    """How many of the last folders in an image's path tell its book from others.
+
+    In ``scans/book2/jpg/0001.jpg`` they are two: any other book may have a ``0001.jpg``. A folder
+    that the annotation file is in tells nothing, nor does a path from another machine.
+    """
+    *parts, base = name.split("/")
+    if not parts or _ABSOLUTE.match(name) or _ADDED_PREFIX.match(base):
+        return 0
+    around = {"", ".", "..", *map(_key, os.path.abspath(folder).split(os.sep))}
+    telling = (not (is_structural(part) or _key(part) in around) for part in reversed(parts))
+    return next((count for count, tells in enumerate(telling, 1) if tells), 0)
 
 
 def _stem(name: str) -> str:

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from read_d2.formats.decoding import class_name, image_name, number, side, typed
 from read_d2.formats.finder import ImageFinder
-from read_d2.formats.outlines import Outline, make_page, polygon, scaled, turned
+from read_d2.formats.outlines import Outline, bounds, make_page, polygon, scaled, turned
 from read_d2.pages.errors import InputError, Problems
 from read_d2.pages.files import atomic_write
 from read_d2.pages.images import IMAGE_SUFFIXES
@@ -25,6 +25,7 @@ Entry = dict[str, Any]
 _PASS_KEYS = ("annotations", "completions", "predictions")
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
 _GEOMETRY = ("x", "y", "width", "height", "radiusX", "radiusY", "points")
+_UNREAD = {"rle": "brush masks", "imageDataURL": "bitmasks", "vertices": "vectors"}
 _ELLIPSE_POINTS = 32
 _HOST = re.compile(r"^[\w-]+://[^/]*")
 
@@ -37,6 +38,7 @@ class _Result(Struct):
     from_name: str | None = None
     original_width: Any = None
     original_height: Any = None
+    item_index: int | None = None  # which image of a task that has several
 
 
 class _Annotation(Struct):
@@ -63,7 +65,7 @@ def is_export(data: Any) -> bool:
 
 
 def parse(data: Any, source: Path, images: ImageFinder, problems: Problems) -> Collection:
-    """A page for each task that someone has annotated: its ground truth, or else its last pass."""
+    """The pages of each task that someone has annotated: its ground truth, or its last pass."""
     rows = typed(data if isinstance(data, list) else [data], list[Entry], "a list of tasks")
     drawn, pages = [], []
     for row in _regrouped(rows) if "annotation_id" in rows[0] else rows:
@@ -72,7 +74,8 @@ def parse(data: Any, source: Path, images: ImageFinder, problems: Problems) -> C
             task = typed({**row, "annotations": listed}, _Task, "a task")
             if passes := [p for p in task.annotations if not (p.was_cancelled or p.skipped)]:
                 best = max(passes[::-1], key=lambda p: (bool(p.ground_truth), p.updated_at or ""))
-                drawn.append((where, _image(task.data), _size(best.result), _shapes(best.result)))
+                for image, results in _by_image(_images(task.data), best.result):
+                    drawn.append((where, image, _size(results), _shapes(results)))
     # A bare Rectangle or Polygon control never has a label, and stands for one class.
     labelled = {s.from_name for *_, shapes in drawn for s, names in shapes if names is not None}
     for where, image, size, shapes in drawn:
@@ -100,6 +103,7 @@ def _regrouped(rows: list[Entry]) -> list[Entry]:
                     seen[control, geometry] += 1
                     region = f"{geometry} {seen[control, geometry]}"
                     result.append({**value, "value": value, "from_name": control, "id": region})
+        _refuse_loose_choices(row, result)
         task = tasks.setdefault(str(row.get("id", len(tasks))), {"data": row, "annotations": []})
         task["id"] = row.get("id")
         if row.get("annotation_id"):
@@ -107,33 +111,62 @@ def _regrouped(rows: list[Entry]) -> list[Entry]:
     return list(tasks.values())
 
 
-def _image(data: Entry) -> str:
-    """The path in the task's one URL of an image, which is never fetched."""
-    paths = {}
+def _refuse_loose_choices(row: Entry, results: list[Entry]) -> None:
+    """JSON-MIN lists the choices of unlabelled boxes apart, without saying which is whose."""
+    shapes = [result for result in results if "original_width" in result]
+    if len(shapes) > 1 and not any(shape.keys() & _LABEL_KEYS for shape in shapes):
+        for key, values in row.items():
+            if isinstance(values, list) and [*map(type, values)] == [str] * len(shapes):
+                raise InputError(f"JSON-MIN does not say which box has which {key!r}: export JSON")
+
+
+def _images(data: Entry) -> list[str]:
+    """The paths in the task's one URL of an image, or its one list of them. None is fetched."""
+    fields = {}
     for key, value in data.items():
-        if isinstance(value, str) and (key == "image" or "." in value):
-            path, _, query = _HOST.sub("", value).partition("?")
-            paths[key] = image_name(parse_qs(query).get("d", [unquote(path)])[0])
-    images = {path for path in paths.values() if path.lower().endswith(IMAGE_SUFFIXES)}
+        urls = value if isinstance(value, list) else [value]
+        if urls and all(isinstance(url, str) for url in urls):
+            fields[key] = tuple(map(_path_in, urls))
+    found = {paths for paths in fields.values() if paths[0].lower().endswith(IMAGE_SUFFIXES)}
+    if len(found) > 1 or not (found or "image" in fields):
+        raise InputError(f"{len(found)} fields of its data name images, not one")
+    return list(found.pop() if found else fields["image"])
+
+
+def _path_in(url: str) -> str:
+    path, _, query = _HOST.sub("", url).partition("?")
+    return image_name(parse_qs(query).get("d", [unquote(path)])[0])
+
+
+def _by_image(images: list[str], results: list[_Result]) -> list[tuple[str, list[_Result]]]:
     if len(images) == 1:
-        return images.pop()
-    if images or "image" not in paths:
-        raise InputError(f"its data names {len(images)} images, not one")
-    return paths["image"]
+        return [(images[0], results)]
+    groups: dict[int | None, list[_Result]] = {index: [] for index in range(len(images))}
+    for result in results:
+        if result.item_index in groups:
+            groups[result.item_index].append(result)
+        elif result.original_width:
+            raise InputError("a region does not say which of its images it is on: export as JSON")
+    return list(zip(images, groups.values(), strict=True))
 
 
 def _shapes(results: list[_Result]) -> list[tuple[_Result, set[str | int] | None]]:
-    """For each region its first result, and its labels; None if no control has labels for it."""
-    regions, labels = dict[str | int, _Result](), defaultdict(set)
+    """For each region its first result and its labels, or else its choices, or else None."""
+    regions, labels, choices = dict[str | int, _Result](), defaultdict(set), defaultdict(set)
     for index, result in enumerate(results):
         value, region = result.value or {}, result.id or index
-        if "rle" in value:
-            raise InputError("it has brush masks, which are not read: draw boxes or polygons")
+        for key in value.keys() & _UNREAD:
+            raise InputError(f"it has {_UNREAD[key]}, which are not read: draw boxes or polygons")
         if "points" in value or "height" in value or "radiusX" in value:
             regions.setdefault(region, result)
-            for key in value.keys() & _LABEL_KEYS:
-                labels[region].update(typed(value[key], list[str | int], "a list of labels"))
-    return [(result, labels.get(region)) for region, result in regions.items()]
+        for key in value.keys() & _LABEL_KEYS:
+            labels[region].update(typed(value[key], list[str | int], "a list of labels"))
+        if "choices" in value:
+            choices[region].update(typed(value["choices"], list[str | int], "a list of choices"))
+        if "taxonomy" in value:
+            paths = typed(value["taxonomy"], list[list[str]], "a taxonomy")
+            choices[region].update("/".join(path) for path in paths)
+    return [(result, labels.get(key, choices.get(key))) for key, result in regions.items()]
 
 
 def _size(results: list[_Result]) -> tuple[float, float] | None:
@@ -167,7 +200,7 @@ def _outline(value: Entry, page_width: float, page_height: float) -> Outline:
     width, height = pixels("width", "height")
     if turn:
         return turned((x, y), [(0, 0), (width, 0), (width, height), (0, height)], turn)
-    return [x, y, x + width, y + height]
+    return bounds([x, y, x + width, y + height])  # Drawn upwards or leftwards, a side is negative.
 
 
 def write_label_studio(collection: Collection, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ _DECODERS = {".json": load_json, ".xml": load_xml}
 _XML_ROOTS = {"PcGts": "PAGE-XML", "alto": "ALTO", "annotation": "Pascal VOC"}
 _XML_READERS = {"PAGE-XML": page_xml.parse, "ALTO": alto.parse, "Pascal VOC": voc.parse}
 _JSON_READERS = {"COCO": coco.parse, "Label Studio": label_studio.parse}
+_SEGMONTO_NUMBER = re.compile(r"(\w+Zone(?::[^#]+)?)#\d+")  # as in MainZone:column#2
 _NOTHING = Collection([], ())
 
 
@@ -38,13 +40,18 @@ def without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def read_annotations(path: str | Path, changes: ClassChanges = NO_CHANGES) -> Collection:
+def read_annotations(
+    path: str | Path, changes: ClassChanges = NO_CHANGES, skip_missing: bool = False
+) -> Collection:
     """Read a file or a folder of any format. Images are opened only if it has no size in pixels.
+
+    Args:
+        skip_missing: Leave out the pages that need their image and lack it.
 
     Raises:
         InputError: With all that is unreadable, or means more than one thing.
     """
-    problems = Problems()
+    problems = Problems(skip_missing)
     collection = read_pages(Path(path), ImageFinder(), problems)
     problems.raise_any()
     changes.require_known(path, collection.classes)
@@ -69,8 +76,8 @@ def read_pages(path: Path, images: ImageFinder, problems: Problems) -> Collectio
         path = dataset_path(path)
         kind, files = _read_files(path, images, problems)
         parts, is_folder = list(files.values()), path.is_dir()
-        names = {name for part in parts for name in part.classes}
-        joined = merge(parts, () if kind in ("COCO", "YOLO") else sorted(names))
+        met = {name for part in parts for name in part.classes}
+        joined = _without_numbers(merge(parts, () if kind in ("COCO", "YOLO") else sorted(met)))
         document_of = cache(lambda folder: folder_document(Path(folder), path) if is_folder else "")
         pages = []
         for number, page in enumerate(joined.pages, 1):
@@ -81,6 +88,12 @@ def read_pages(path: Path, images: ImageFinder, problems: Problems) -> Collectio
             pages.append(page if unchanged else replace(page, page_id=page_id, document=document))
         return Collection(pages, joined.classes)
     return _NOTHING
+
+
+def _without_numbers(collection: Collection) -> Collection:
+    """Merge SegmOnto's numbered zones. The number counts instances, and is no part of the class."""
+    names = [m[1] if (m := _SEGMONTO_NUMBER.fullmatch(n)) else n for n in collection.classes]
+    return collection.relabelled(names, list(dict.fromkeys(names)))
 
 
 def _read_files(
@@ -113,13 +126,8 @@ def _read_files(
     for file, failure in broken:  # A broken file matters if it may be one of the annotations.
         if not suffixes or file.suffix.lower() in suffixes:
             problems.add(file, failure)
-    if "ALTO" in formats and "PAGE-XML" in formats:  # Transkribus exports a page in both.
-        in_alto, in_page = (
-            {(folder_document(file.parent, path), file.stem) for file in formats[kind]}
-            for kind in ("ALTO", "PAGE-XML")
-        )
-        if in_alto <= in_page:
-            del formats["ALTO"]
+    if "ALTO" in formats and "PAGE-XML" in formats:
+        formats["PAGE-XML"] = _alto_with_page(formats.pop("ALTO"), formats["PAGE-XML"], path)
     if len(formats) > 1:
         examples = " and ".join(f"{kind} ({min(parts)})" for kind, parts in formats.items())
         raise InputError(f"it holds {examples}: name a file or a folder of one format")
@@ -127,6 +135,17 @@ def _read_files(
         what = "it holds no file of" if is_folder else "not a .json, .xml or .txt file of"
         raise InputError(f"{what} {FORMATS}")
     return next(iter(formats.items()), ("", {}))
+
+
+def _alto_with_page(
+    in_alto: dict[Path, Collection], in_page: dict[Path, Collection], root: Path
+) -> dict[Path, Collection]:
+    """The files of both formats. Transkribus exports a whole document in both: its PAGE counts."""
+    documents = {file: folder_document(file.parent, root) for file in [*in_alto, *in_page]}
+    twins = {(documents[file], file.stem) for file in in_page}
+    own = {documents[file] for file in in_alto if (documents[file], file.stem) not in twins}
+    files = in_page | {file: pages for file, pages in in_alto.items() if documents[file] in own}
+    return {file: files[file] for file in sorted(files)}
 
 
 def _format_of(file: Path, data: Any, alone: bool) -> str | None:

@@ -5,19 +5,21 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from read_d2.formats.decoding import load_lines, number
-from read_d2.formats.finder import ImageFinder, MissingImageError
+from read_d2.formats.finder import ImageFinder
 from read_d2.formats.folders import YAML_SUFFIXES, is_structural
 from read_d2.formats.outlines import Outline, make_page, scaled
-from read_d2.pages.errors import InputError, Problems
+from read_d2.pages.errors import InputError, MissingImageError, Problems
 from read_d2.pages.layout import Collection, merge
 
 MAX_YAML_BYTES = 1 << 20
 _NAME_FILES = (*YAML_SUFFIXES, ".names", "_darknet.labels")
 _ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*\d+(?:\.0*)?(?:[ \t]+-?(?:\d?\.[-+\deE]+|[01]\b)){4}")
+_KEY_POINTS = "; if they are key points, state kpt_shape in data.yaml"
 _SLACK = 0.5  # Shares of the page may stray so far from 0..1.
 
 
@@ -46,18 +48,20 @@ def read(path: Path, files: Sequence[Path], images: ImageFinder, problems: Probl
     top = _dataset_folder(path.absolute() if is_folder else path.absolute().parent)
 
     @cache
-    def names_for(folder: Path) -> tuple[str, ...]:
-        """The names listed nearest to a folder of labels, within the dataset; or none."""
-        is_inner = top in folder.parents
-        return _class_names(folder, problems) or (names_for(folder.parent) if is_inner else ())
+    def settings_for(folder: Path) -> dict[str, Any]:
+        """What the files in a folder of labels say, or else those above it in the dataset."""
+        above = settings_for(folder.parent) if top in folder.parents else {}
+        return above | _settings(folder, problems)
 
     pages, listed, labelled = [], dict[tuple[str, ...], None](), dict[str, Path]()
     for file in files:
         with problems.noting(file):
             labelled[image := images.find(str(file), file.stem)] = file
             size = images.size(image)
-            listed[names := names_for(file.parent.absolute())] = None
-            rows = [(i, line.split()) for i, line in enumerate(load_lines(file), 1)]
+            settings = settings_for(file.parent.absolute())
+            listed[names := settings.get("names", ())] = None
+            end = 5 if settings.get("kpt_shape") else None  # Key points follow the box.
+            rows = [(i, line.split()[:end]) for i, line in enumerate(load_lines(file), 1)]
             regions = [_region(f"line {i}", row, names, size) for i, row in rows if row]
             pages.append(make_page(file, os.path.basename(image), size, regions, images))
     for file, image in _unlabelled(labelled, images, problems) if is_folder else ():
@@ -79,9 +83,10 @@ def _region(
     if len(values) == 5:  # with a confidence, or the number of a track
         values.pop()
     if len(values) < 4 or len(values) % 2:
-        raise InputError(f"{line} has {len(row)} values, which are neither a box nor a polygon")
+        raise InputError(f"{line} has {len(row)} values, neither a box nor a polygon{_KEY_POINTS}")
     if max(values) > 1 + _SLACK or min(values) < -_SLACK:
-        raise InputError(f"{line} has coordinates beyond 0..1, but YOLO's are shares of the page")
+        cause = f"{line} has coordinates beyond 0..1, but YOLO's are shares of the page"
+        raise InputError(cause + _KEY_POINTS * (len(values) > 4))
     if len(values) == 4:
         x, y, width, height = values
         values = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
@@ -115,34 +120,39 @@ def _dataset_folder(folder: Path) -> Path:
     return folder
 
 
-def _class_names(folder: Path, problems: Problems) -> tuple[str, ...]:
-    lists = {}
+def _settings(folder: Path, problems: Problems) -> dict[str, Any]:
+    """The ``names`` and ``kpt_shape`` in a folder's files, as far as they state them."""
+    settings, lists = dict[str, Any](), {}
     for name in sorted(os.listdir(folder)):
         lower = name.lower()
         if name[0] != "." and (lower == "classes.txt" or lower.endswith(_NAME_FILES)):
             with problems.noting(folder / name):
-                if names := _listed_names(folder / name):
-                    lists[names] = name
+                stated = _stated(folder / name)
+                if stated.get("kpt_shape"):
+                    settings["kpt_shape"] = stated["kpt_shape"]
+                if names := _class_names(stated.get("names", [])):
+                    settings["names"], lists[names] = names, name
     if len(lists) > 1:
         problems.add(folder, f"the files {list(lists.values())} list different classes")
-    return next(iter(lists), ())
+    return settings
 
 
-def _listed_names(file: Path) -> tuple[str, ...]:
+def _stated(file: Path) -> dict[str, Any]:
     text = "\n".join(load_lines(file))
     if file.suffix.lower() not in YAML_SUFFIXES:
-        names = [line.strip() for line in text.rstrip().splitlines()]
-    elif len(text) > MAX_YAML_BYTES:
+        return {"names": [line.strip() for line in text.rstrip().splitlines()]}
+    if len(text) > MAX_YAML_BYTES:
         raise InputError(f"it is longer than the limit of {MAX_YAML_BYTES:,} bytes")
-    else:
-        try:
-            # As strings: a class may be called "no" or "1.10".
-            settings = yaml.load(text, yaml.BaseLoader)
-        except (RecursionError, yaml.YAMLError) as error:
-            raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
-        names = settings.get("names", []) if isinstance(settings, dict) else []
-        if isinstance(names, dict):
-            names = [names.get(str(index), "") for index in range(len(names))]
+    try:
+        settings = yaml.load(text, yaml.BaseLoader)  # As strings: a class may be "no" or "1.10".
+    except (RecursionError, yaml.YAMLError) as error:
+        raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
+    return settings if isinstance(settings, dict) else {}
+
+
+def _class_names(names: Any) -> tuple[str, ...]:
+    if isinstance(names, dict):
+        names = [names.get(str(index), "") for index in range(len(names))]
     if not (isinstance(names, list) and all(name and isinstance(name, str) for name in names)):
         raise InputError("its class names do not count up from 0 without a gap or a blank line")
     return tuple(names)

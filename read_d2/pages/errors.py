@@ -1,5 +1,6 @@
 """What users are told of their mistakes, as opposed to our bugs."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -19,10 +20,20 @@ class InputError(ValueError):
     """
 
 
+class MissingImageError(InputError):
+    """No file is the page's image; as opposed to several that may be."""
+
+
 class Problems:
     """Gathers all that is wrong with some annotations, to tell it at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, skip_missing: bool = False) -> None:
+        """
+        Args:
+            skip_missing: Only count the pages whose images are missing.
+        """
+        self.skip_missing = skip_missing
+        self._missing = 0
         self._lines: dict[str, list[str]] = defaultdict(list)
         self._counts = Counter[str]()
 
@@ -44,15 +55,24 @@ class Problems:
         try:
             yield
         except (InputError, OSError) as error:
-            self.add(file, error, page)
+            is_missing = isinstance(error, MissingImageError)
+            self._missing += is_missing
+            if not (is_missing and self.skip_missing):
+                self.add(file, error, page)
 
     def raise_any(self) -> None:
+        """Raise an :class:`InputError` with the problems, if any, and log what was skipped."""
+        missing = f"{self._missing:,} of the pages, whose images are missing"
+        if self._missing and self.skip_missing:
+            logging.getLogger(__name__).warning("Skipped %s.", missing)
         lines = []
         for kind, shown in self._lines.items():
             more = self._counts[kind] - len(shown)
             lines += [*shown, f"  and {more:,} more of this kind"] if more else shown
         if len(lines) > 1:
             lines.insert(0, f"{len(self):,} problems in the annotations:")
+        if self._missing and not self.skip_missing:
+            lines.append(f"With --skip-missing, fit, eval and convert leave out {missing}.")
         if lines:
             raise InputError("\n  ".join(lines))
 

@@ -1,6 +1,7 @@
 """The same pages, as each annotation tool would save them."""
 
 import json
+import zlib
 from xml.sax.saxutils import escape, quoteattr
 
 import pytest
@@ -22,7 +23,9 @@ def put(file, content):
 
 def image(file, size=SIZE, **options):
     file.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("L", size, 255).save(file, **options)
+    picture = Image.new("L", size, 255)
+    picture.putdata(zlib.crc32(bytes(file)).to_bytes(4, "big"))  # No two files are the same.
+    picture.save(file, **options)
     return file
 
 

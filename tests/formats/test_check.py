@@ -50,8 +50,8 @@ def test_long_lists_are_abridged_kind_by_kind(tmp_path):
     shutil.rmtree(tmp_path / "images")
     image(tmp_path / "images/p30.png", (9, 9))
     lines = report(file).splitlines()
-    assert len(lines) == SHOWN + 3
-    assert f"and {30 - SHOWN} more" in lines[-2] and "p30.png is 9 x 9" in lines[-1]
+    assert len(lines) == SHOWN + 4
+    assert f"and {30 - SHOWN} more" in lines[-3] and "p30.png is 9 x 9" in lines[-2]
 
 
 def test_splits_share_the_classes_that_training_uses(tmp_path):
@@ -72,12 +72,11 @@ def test_splits_share_the_classes_that_training_uses(tmp_path):
 @pytest.mark.parametrize("place", [shutil.copy, lambda old, new: new.symlink_to(old)])
 def test_an_image_in_two_splits_is_refused(tmp_path, place):
     train = export("voc", tmp_path / "train")
-    val = export("voc", tmp_path / "val", {"a": PAGES["a"]})
-    Image.new("L", (200, 100), 0).save(tmp_path / "val/images/a.png")
+    val = export("voc", tmp_path / "val", {"c": PAGES["a"]})
     assert len(read_checked([train, val])) == 2
-    (tmp_path / "val/images/a.png").unlink()
-    place(tmp_path / "train/images/a.png", tmp_path / "val/images/a.png")
-    assert f"page a.png: its image is in another split too, {train}" in report(train, val)
+    (tmp_path / "val/images/c.png").unlink()
+    place(tmp_path / "train/images/a.png", tmp_path / "val/images/c.png")
+    assert f"page c.png: its image is in another split too, {train}" in report(train, val)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
@@ -145,3 +144,21 @@ def test_a_bug_in_a_reader_is_not_blamed_on_the_file(tmp_path, monkeypatch, bug)
     with pytest.raises(bug) as raised:
         read_annotations(export("voc", tmp_path))
     assert not isinstance(raised.value, InputError)
+
+
+@every_format
+def test_pages_without_their_images_are_skipped_on_request(tmp_path, caplog, kind):
+    path = export(kind, tmp_path)
+    (tmp_path / "images/a.png").unlink()
+    assert "--skip-missing, fit, eval and convert leave out 1 of the pages" in report(path)
+    (collection,) = read_checked([path], skip_missing=True)
+    assert (regions_of(collection), collection.classes) == ([PAGES["b"]], ("text",))
+    assert caplog.messages == ["Skipped 1 of the pages, whose images are missing."]
+
+
+def test_a_later_round_adds_pages_and_replaces_labels(tmp_path):
+    first = export("coco", tmp_path)
+    second = export("voc", tmp_path, {"b": [("Title", BOX)], "c": [("stamp", BOX)]})
+    (collection,) = read_checked([[first, second]])
+    assert regions_of(collection) == [PAGES["a"], [("title", BOX)], [("stamp", BOX)]]
+    assert [page.page_id for page in collection.pages] == [1, 2, 3]

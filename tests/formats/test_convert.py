@@ -93,3 +93,11 @@ def test_overwrite_replaces_the_file():
     put(Path("out.json"), "old")
     assert convert(f"{export('voc', Path('set'))} --out out.json --overwrite") == 0
     assert len(written()) == 2
+
+
+@pytest.mark.parametrize("kind", ["page", "yolo"])
+def test_pages_without_their_images_can_be_left_out(kind):
+    path = export(kind, Path("set"))
+    Path("set/images/a.png").unlink()
+    assert convert(f"{path} --out out.json --skip-missing") == 0
+    assert [page["file_name"] for page in written()] == ["set/images/b.png"]

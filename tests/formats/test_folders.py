@@ -146,7 +146,7 @@ def test_books_with_the_same_file_names_keep_their_own_images(tmp_path):
     [
         ({"mets.xml": "<mets/>"}, [], "holds no file of COCO, PAGE-XML"),
         ({"a.xml": page_xml("a.png", A), "b.json": COCO}, [], "PAGE-XML .* and COCO"),
-        ({"1/a.xml": page_xml("a.png", A), "2/a.xml": alto_xml("a.png", A)}, [], "XML .* and ALTO"),
+        ({"a.xml": page_xml("a.png", A), "x.xml": alto_xml("a.png", A)}, ["a.png"], "twice"),
         ({"a.xml": page_xml("a.png", A), "b.xml": "<PcGts"}, ["a.png"], "b.xml: not valid XML"),
         ({"a.xml": page_xml("a.tif", A)}, ["a.png", "a.jpg"], r"any of \['a.jpg', 'a.png'\]"),
         ({"a.xml": voc_xml("b.png", A)}, ["a.png", "b.png"], "names the image .* named after"),
@@ -202,3 +202,39 @@ def test_yolos_names_are_read_once_for_all_books(tmp_path):
     with pytest.raises(InputError) as raised:
         read_annotations(tmp_path)
     assert str(raised.value).count("not valid YAML") == 1
+
+
+def test_books_in_alto_and_in_page_are_one_set(tmp_path):
+    put(tmp_path / "one/a.xml", alto_xml("a.png", A))
+    put(tmp_path / "two/alto/a.xml", alto_xml("a.png", A[:1]))
+    put(tmp_path / "two/page/a.xml", page_xml("a.png", PAGES["b"]))
+    for book in ("one", "two"):
+        image(tmp_path / book / "a.png")
+    (collection,) = read_checked([tmp_path])
+    assert regions_of(collection) == list(PAGES.values())
+    assert [page.document for page in collection.pages] == ["one", "two"]
+
+
+@pytest.mark.parametrize("name", ["book2/a.jpg", "book2/a.png", "../all/book2/images/a.png"])
+def test_the_image_of_another_book_is_not_taken(tmp_path, name):
+    data = coco_data({"a": A})
+    data["images"][0]["file_name"] = name
+    image(tmp_path / "images/a.png")
+    for content in (data, studio(f"/data/local-files/?d={name}")):
+        with pytest.raises(InputError, match=f"the image '{name}' is not in"):
+            read_checked([put(tmp_path / "pages.json", content)])
+
+
+@pytest.mark.parametrize("name", ["train/a.png", "../media/upload/1/0a1b2c3d-a.png", "D:/b/a.png"])
+def test_folders_that_name_no_book_may_be_absent(tmp_path, name):
+    data = coco_data({"a": A})
+    data["images"][0]["file_name"] = name
+    picture = image(tmp_path / "images/a.png")
+    assert read_checked([put(tmp_path / "pages.json", data)])[0].pages[0].file_name == str(picture)
+
+
+def test_an_image_is_not_its_own_document(tmp_path):
+    data = coco_data()
+    data["images"][0]["doc"], data["images"][1]["doc"] = "books/one/a.png", "books/b.pdf"
+    pages = read_annotations(put(tmp_path / "pages.json", data)).pages
+    assert [page.document for page in pages] == ["", "books/b.pdf"]

@@ -6,6 +6,7 @@ from exports import (
     alto_around,
     alto_xml,
     coco_data,
+    every_format,
     export,
     image,
     page_around,
@@ -68,6 +69,9 @@ def test_page_outlines_become_masks(tmp_path, coords):
             ["TextBlock", "Illustration"],
         ),
         ('<ComposedBlock @ TYPE="table"><TextBlock @/></ComposedBlock>', ["Table"]),
+        ('<ComposedBlock @ TAGREFS="t"><TextBlock @/></ComposedBlock>', ["Table"]),
+        ('<ComposedBlock TAGREFS="t"><TextBlock @/><TextBlock @/></ComposedBlock>', ["Table"]),
+        ('<ComposedBlock @ TAGREFS="a"><TextBlock @/></ComposedBlock>', ["Advert", "TextBlock"]),
         ('<TextBlock ID="orphans"><TextLine @/></TextBlock>', []),
         (
             '<TextBlock><Shape><Polygon POINTS="10 20 30 20 20 40"/></Shape></TextBlock>',
@@ -76,7 +80,8 @@ def test_page_outlines_become_masks(tmp_path, coords):
     ],
 )
 def test_alto_blocks(tmp_path, body, names):
-    file = put(tmp_path / "a.xml", alto_around(body.replace("@", PLACE)))
+    tags = '<LayoutTag ID="t" LABEL="Table"/><OtherTag ID="a" LABEL="Advert"/>'
+    file = put(tmp_path / "a.xml", alto_around(body.replace("@", PLACE), tags=tags))
     assert regions_of(read_annotations(file)) == [[(name, BOX) for name in names]]
 
 
@@ -193,7 +198,12 @@ def test_label_studio_shapes(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"rectanglelabels": ["a", "b"]}, "2 labels"), ({"rle": [0]}, "brush masks")],
+    [
+        ({"rectanglelabels": ["a", "b"]}, "2 labels"),
+        ({"rle": [0]}, "brush masks"),
+        ({"imageDataURL": "data:"}, "bitmasks"),
+        ({"vertices": []}, "vectors"),
+    ],
 )
 def test_ambiguous_label_studio_regions_are_refused(tmp_path, change, cause):
     task = studio_task("a.png", [studio_result(studio_value("a", BOX) | change)])
@@ -251,3 +261,62 @@ def test_a_box_left_without_its_label_is_not_a_class(tmp_path):
     both = put(tmp_path / "b.json", [studio_task("a.png", bare), studio_task("b.png", labelled)])
     with pytest.raises(InputError, match="a region has 0 labels"):
         read_annotations(both)
+
+
+def test_label_studio_tasks_of_several_images(tmp_path):
+    results = [studio_result(studio_value(name, BOX), item_index=n) for n, name in enumerate("ab")]
+    task = studio_task([f"/data/local-files/?d={stem}.png" for stem in "abc"], results[::-1])
+    image(tmp_path / "c.png")
+    collection = read_annotations(put(tmp_path / "t.json", [task]))
+    assert regions_of(collection) == [[("a", BOX)], [("b", BOX)], []]
+    assert [page.file_name for page in collection.pages] == ["a.png", "b.png", "c.png"]
+    del results[0]["item_index"]
+    with pytest.raises(InputError, match="does not say which of its images"):
+        read_annotations(put(tmp_path / "t.json", [task]))
+
+
+def test_a_label_studio_box_that_was_drawn_backwards(tmp_path):
+    task = studio_task("a.png", [studio_result(studio_value("text", (30, 40, 10, 20)))])
+    assert regions_of(read_annotations(put(tmp_path / "t.json", [task]))) == [[("text", BOX)]]
+
+
+def test_the_choices_of_a_bare_box_are_its_class(tmp_path):
+    box = {"x": 5, "y": 20, "width": 10, "height": 20}
+    results = [
+        *(studio_result(box, id=region, from_name="bbox") for region in "rs"),
+        studio_result({**box, "choices": ["title"]}, id="r", from_name="kind"),
+        studio_result({**box, "taxonomy": [["text", "note"]]}, id="s", from_name="kind"),
+        studio_result(studio_value("table", BOX), id="t", from_name="label"),
+        studio_result({**box, "choices": ["faded"]}, id="t", from_name="state"),
+    ]
+    file = put(tmp_path / "t.json", [studio_task("a.png", results)])
+    assert names_in(file) == ["title", "text/note", "table"]
+    shapes = [{**box, "original_width": 200, "original_height": 100}] * 2
+    row = {"id": 1, "annotation_id": 1, "image": "a.png", "bbox": shapes, "kind": ["a", "b"]}
+    with pytest.raises(InputError, match="which box has which 'kind'"):
+        read_annotations(put(file, [row]))
+
+
+def test_predictions_in_an_export_are_not_labels(tmp_path):
+    results = [studio_result(studio_value("text", BOX))]
+    tasks = [studio_task("a.png", results), studio_task("b.png")]
+    tasks[1]["predictions"] = [{"result": results}]
+    assert len(read_annotations(put(tmp_path / "t.json", tasks)).pages) == 1
+
+
+@pytest.mark.parametrize(
+    ("points", "shape"), [(".1 .1 .9 .9", [2, 2]), (".1 .1 2 .9 .9 0", [2, 3])]
+)
+def test_yolo_rows_with_key_points_are_boxes(tmp_path, points, shape):
+    file = put(export("yolo", tmp_path) / "a.txt", f"0 .1 .3 .1 .2 {points}")
+    put(tmp_path / "data.yaml", f"kpt_shape: {shape}")
+    put(tmp_path / "labels/classes.txt", "text\ntitle")
+    assert regions_of(read_annotations(file)) == [[("text", BOX)]]
+
+
+@every_format
+def test_segmontos_numbers_count_instances(tmp_path, kind):
+    names = ["MainZone#1", "MainZone#2", "MainZone", "MainZone:column#12", "Box#1"]
+    file = export(kind, tmp_path, {"a": [(name, BOX) for name in names]})
+    assert names_in(file) == [*["MainZone"] * 3, "MainZone:column", "Box#1"]
+    assert len(read_annotations(file).classes) == 3
