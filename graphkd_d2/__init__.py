@@ -17,7 +17,7 @@ __all__ = ["CONFIGS", "find_model", "label_map", "load", "register", "setup_envi
 
 
 def load(
-    model: str | Path,
+    model: str | Path | None = None,
     backend: str | None = None,
     score_threshold: float | None = None,
     *,
@@ -27,6 +27,7 @@ def load(
     """Open a zoo name or an exported folder, ready to ``detect``.
 
     Args:
+        model: By default, ``doclaynet_tiny``. A name without its version means the newest.
         backend: "onnx" or "torch"; by default, the fastest that is installed.
         score_threshold: By default, the one chosen on the model's validation pages.
         threads: For ONNX Runtime and for batches; by default, all cores.

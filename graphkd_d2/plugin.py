@@ -37,7 +37,13 @@ class _ZooHandler(PathHandler):
 
     def _get_local_path(self, path: str, force: bool = False, **kwargs: Any) -> str:
         name, _, part = path.removeprefix(self.PREFIX).rpartition("/")
-        folder = zoo.find_model(name)
+        # LayoutParser strips these letters from a name's end: doclaynet_nano comes as doclaynet_na.
+        names = {
+            alias.rstrip(letters): full
+            for letters in ("config", "weight", "")
+            for alias, full in zoo.aliases().items()
+        }
+        folder = zoo.find_model(zoo.ROOT / names[name] if name in names else name)
         return str(folder.config if part == "config" else folder.verified())
 
 
@@ -47,7 +53,7 @@ def _register_with_layoutparser() -> None:
     except ImportError:  # Training needs no LayoutParser, whose OpenCV fails without libGL.
         return
     # A bare lp://GraphKD means the first entry.
-    names = sorted(zoo.names(), key=lambda name: "tiny" not in name)
+    names = [zoo.DEFAULT, *zoo.aliases()]
     catalog.MODEL_CATALOG[LP_DATASET] = {n: f"{_ZooHandler.PREFIX}{n}/weight" for n in names}
     catalog.CONFIG_CATALOG[LP_DATASET] = {n: f"{_ZooHandler.PREFIX}{n}/config" for n in names}
     catalog.PathManager.register_handler(_ZooHandler())

@@ -14,7 +14,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     parser = commands.add_parser("detect", help=summary, description=summary)
     add = parser.add_argument
     add("inputs", metavar="INPUT", type=Path, nargs="+")
-    add("--model", metavar="NAME_OR_DIR", default="doclaynet_tiny_v1", help="default: %(default)s")
+    add("--model", metavar="NAME_OR_DIR", help=f"default: {graphkd_d2.zoo.DEFAULT}")
     add(
         "--out",
         metavar="FILE_OR_DIR",

@@ -47,7 +47,7 @@ def complete_config(cfg: CfgNode) -> None:
     """Fill in the device, the path of the weights and the datasets' ``$VARIABLES``, in place."""
     cfg.MODEL.DEVICE = pick_device(cfg.MODEL.DEVICE)
     weights = cfg.MODEL.WEIGHTS
-    if weights and (weights in zoo.names() or Path(weights).is_dir()):
+    if weights and (zoo.is_name(weights) or Path(weights).is_dir()):
         cfg.MODEL.WEIGHTS = str(zoo.find_model(weights).verified())
     for split in ("TRAIN", "TEST"):
         cfg.DATASETS[split] = tuple(map(expandvars, cfg.DATASETS[split]))
