@@ -23,7 +23,7 @@ setup(
         "msgspec>=0.18",
         "numpy",
         "onnxruntime>=1.19,<2",
-        "pillow>=10.1",
+        "pillow>=10.3",
         "pypdfium2>=5",
         "pyyaml",
         "scipy",

@@ -33,13 +33,13 @@ def load(
         threads: For ONNX Runtime and for batches; by default, all cores.
         tidy: Remove duplicate and swallowed blocks, and sort into reading order, not by score.
     """
-    from graphkd_d2.inference.backends import default_threads, open_backend
+    from graphkd_d2.inference.backends import Network, default_threads
     from graphkd_d2.inference.detector import Detector
 
     if threads is not None and threads < 1:
         raise InputError(f"the number of threads must be at least 1, not {threads}")
     folder, threads = find_model(model), threads or default_threads()
-    return Detector(open_backend(folder, backend), threads, folder.settings, score_threshold, tidy)
+    return Detector(Network(folder, backend), threads, folder.settings, score_threshold, tidy)
 
 
 def label_map(model: str | Path) -> dict[int, str]:

@@ -8,10 +8,11 @@ from contextlib import closing
 
 from tqdm import tqdm
 
-from graphkd_d2.inference.batch import detect_pages
+from graphkd_d2.inference.batch import detect_page, map_pages
 from graphkd_d2.inference.detector import Detector
 from graphkd_d2.inference.journal import Journal, Record
 from graphkd_d2.inference.outputs import Outputs, page_record
+from graphkd_d2.inference.results import PageResult
 from read_d2.pages.documents import StoredPage
 from read_d2.pages.errors import InputError
 
@@ -71,7 +72,13 @@ class DetectionJob:
     def _detect(
         self, detector: Detector, pages: Sequence[StoredPage]
     ) -> Iterator[tuple[StoredPage, Record]]:
-        results, total = detect_pages(detector, pages, self.outputs.save_pictures), len(self.pages)
+        def work(page: StoredPage, threads: int) -> PageResult:
+            result = detect_page(detector, page, threads)
+            if not result.error:
+                self.outputs.save_pictures(result)
+            return result
+
+        results, total = map_pages(work, pages, detector.threads), len(self.pages)
         bar = tqdm(
             results, total=total, initial=total - len(pages), unit="page", delay=1, disable=None
         )

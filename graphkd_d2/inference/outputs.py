@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from PIL import PngImagePlugin
 
-from graphkd_d2.inference.batch import PageResult
 from graphkd_d2.inference.drawing import draw_blocks
 from graphkd_d2.inference.journal import Record
+from graphkd_d2.inference.results import PageResult
 from read_d2.formats.coco import write_coco
 from read_d2.formats.page_xml import write_page
 from read_d2.pages.documents import StoredPage, list_files

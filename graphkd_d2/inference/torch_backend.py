@@ -1,5 +1,7 @@
 """An exported detector in torch."""
 
+import os
+
 import numpy as np
 import torch
 from detectron2.modeling import build_model
@@ -20,7 +22,8 @@ class TorchBackend:
 
     def __init__(self, folder: ModelFolder) -> None:
         cfg = read_config(folder.config)
-        cfg.MODEL.DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+        rank = int(os.environ.get("LOCAL_RANK", 0))
+        cfg.MODEL.DEVICE = f"cuda:{rank % torch.cuda.device_count()}" if has_gpu() else "cpu"
         weights, model = folder.verified(WEIGHTS), build_model(cfg)
         load_whole(model, read_checkpoint(weights), weights)
         self.detector = Deployed(model)

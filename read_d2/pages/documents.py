@@ -1,34 +1,58 @@
 """The pages in image files, multi-page TIFFs, PDFs and folders of them."""
 
+import io
+import logging
+import math
 import os
 import re
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import ExifTags, Image, TiffImagePlugin
 
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import IMAGE_SUFFIXES, naming, open_page, read_page, visible
+from read_d2.pages.pdfs import PAGE_TIMEOUT, Pdf
 
-PDF_SIDE = 1025
-"""PDF pages are rendered with a long side of this many pixels."""
-# PDFium is not thread-safe; and it keeps what it has parsed until the document is closed.
-_PDFIUM, _PAGES_PER_OPENING = threading.RLock(), 100
+# Pillow knows these formats too, but they hold no page, or need another program to be drawn.
+_NOT_PAGES = {"BUFR", "CUR", "EPS", "GRIB", "HDF5", "ICNS", "ICO", "MPEG", "WMF"}
 
 
-class PageImage(NamedTuple):
-    """A decoded page."""
+@dataclass(frozen=True, eq=False)
+class PageImage:
+    """A decoded page.
+
+    Attributes:
+        to_points: For a PDF, the (3, 2) matrix that takes x, y, 1 in pixels to the PDF's own x, y.
+        characters: A PDF page's text layer, if it was asked for.
+        redraw: For a PDF, gives a box of the page as it is at another size: :meth:`Pdf.draw`.
+    """
 
     image: Image.Image
-    to_points: NDArray[np.float64] | None = None  # (3, 2): x, y, 1 in pixels to the PDF's own x, y
+    to_points: NDArray[np.float64] | None = None
+    characters: Any = None
+    redraw: Callable[[tuple[int, int], tuple[int, ...]], Image.Image] | None = None
+
+    def region(self, box: ArrayLike, scale: float = 1) -> Image.Image:
+        """A box of ``image`` at ``scale`` times its resolution, for which a PDF is drawn anew."""
+        corners = np.asarray(box, float)
+        left, top, right, bottom = map(round, (corners * scale).tolist())
+        right, bottom = max(right, left + 1), max(bottom, top + 1)
+        if scale == 1:
+            return self.image.crop((left, top, right, bottom))
+        if self.redraw:
+            size = max(round(self.image.width * scale), 1), max(round(self.image.height * scale), 1)
+            return self.redraw(size, (left, top, right, bottom))
+        return self.region(corners).resize((right - left, bottom - top), Image.Resampling.BILINEAR)
 
 
 class StoredPage(NamedTuple):
@@ -37,6 +61,36 @@ class StoredPage(NamedTuple):
     file: Path
     number: int | None  # from 1, in a PDF or a TIFF of several frames
     load: Callable[[], PageImage]
+    interrupt: Callable[[], None] = lambda: None  # cuts short another thread's ``load``
+
+
+class FileInMemory(NamedTuple):
+    """A file's bytes, and what results and messages call it."""
+
+    name: Path
+    data: bytes
+
+
+class PageRanges:
+    """Page numbers from 1, given as ``"3-10,15"``, as ``"20-"`` for the rest, or as numbers."""
+
+    def __init__(self, pages: str | int | Iterable[int]) -> None:
+        is_one = isinstance(pages, str) or not isinstance(pages, Iterable)
+        self.text = str(pages) if is_one else ",".join(map(str, pages))  # type: ignore[arg-type]
+        self._ranges: list[tuple[int, float]] = []
+        for part in self.text.split(","):
+            match = re.fullmatch(r"\s*(\d+)\s*(?:[-\u2013]\s*(\d*)\s*)?", part)
+            first, last = match.groups(match[1]) if match else ("0", "")
+            self._ranges.append((int(first), int(last) if last else math.inf))
+        if not all(1 <= first <= last for first, last in self._ranges):
+            raise InputError(f"pages count from 1 and are given like 3-10,15, unlike {self.text!r}")
+
+    def among(self, total: int, file: Path) -> list[int]:
+        """Those that a file of ``total`` pages has, in its own order."""
+        numbers = {n for a, b in self._ranges for n in range(a, int(min(b, total)) + 1)}
+        if not numbers:
+            raise InputError(f"{file}: it ends at page {total}, so it has no page {self.text}")
+        return sorted(numbers)
 
 
 def list_files(
@@ -44,29 +98,40 @@ def list_files(
 ) -> list[Path]:
     """The files named, and the images and PDFs under the folders named, each once.
 
+    Other files in those folders are counted in a logged warning. Hidden ones are not looked at.
+
     Args:
         unwanted: Whether to leave out a file or folder that a search finds.
     """
-    files: dict[Path, Path] = {}
+    files, others = dict[Path, Path](), Counter[str]()
     for path in map(Path, inputs):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        found = sorted(_search(path, unwanted, set()), key=_natural) if path.is_dir() else [path]
+        found = [path]
+        if path.is_dir():
+            every = sorted(_search(path, unwanted, set()), key=_natural)
+            found = list(filter(_holds_pages, every))
+            others.update(file.suffix.lower() or "no suffix" for file in set(every) - set(found))
         if not found:
-            raise InputError(f"{path}: holds no images or PDFs")
+            raise InputError(f"{path}: holds no PDFs, and no images that Pillow can read")
         for file in found:
             files.setdefault(file.resolve(), file)
+    if others:
+        kinds = ", ".join(f"{kind} ({number})" for kind, number in sorted(others.items()))
+        message = "Passed over %d files that are neither PDFs nor images that Pillow can read: %s"
+        logging.getLogger(__name__).warning(message, others.total(), kinds)
     return list(files.values())
 
 
 def _search(folder: Path, unwanted: Callable[[Path], bool], seen: set[Path]) -> Iterator[Path]:
     seen.add(folder.resolve())  # links may form a loop
     for path in (folder / name for name in sorted(os.listdir(folder)) if name[0] != "."):
-        if path.is_dir():
-            if path.resolve() not in seen and not unwanted(path):
-                yield from _search(path, unwanted, seen)
-        elif path.suffix.lower() in (*IMAGE_SUFFIXES, ".pdf") and not unwanted(path):
+        if unwanted(path):
+            continue
+        if not path.is_dir():
             yield path
+        elif path.resolve() not in seen:
+            yield from _search(path, unwanted, seen)
 
 
 def _natural(path: Path) -> list[Any]:
@@ -74,40 +139,93 @@ def _natural(path: Path) -> list[Any]:
     return [int(s) if i % 2 else s for i, s in enumerate(re.split(r"(\d+)", str(path)))]
 
 
-def single_page(file: Path) -> Image.Image:
-    """The one page of a file."""
-    first, *others = pages_of([file])
-    if others:
-        raise InputError(f"{file} has {len(others) + 1} pages: use detect_all")
-    return first.load().image
+def _holds_pages(file: Path) -> bool:
+    """By a usual suffix; by its content if the suffix is rare, absent, or a number as arXiv's."""
+    suffix = file.suffix.lower()
+    if suffix in (*IMAGE_SUFFIXES, ".pdf"):
+        return True
+    if (
+        suffix[1:2].isalpha() and suffix not in Image.registered_extensions()
+    ) or not file.is_file():
+        return False
+    try:
+        if _head(file).startswith(b"%PDF-"):
+            return True
+        with open_page(file) as image:
+            return image.format not in _NOT_PAGES
+    except InputError:
+        return False
 
 
-def pages_of(files: Iterable[Path]) -> Iterator[StoredPage]:
-    """Each page of each file. An unreadable file counts as one page, whose ``load`` raises."""
-    pdfs, tiffs = _Pdfs(), _Tiffs()
+def _head(file: Path) -> bytes:
+    """As far into a file as PDFium looks for a PDF's signature."""
+    with naming(file), file.open("rb") as stream:
+        return stream.read(1024)
+
+
+def pages_of(
+    files: Iterable[Path | FileInMemory],
+    pages: PageRanges | None = None,
+    *,
+    text: bool = True,
+    timeout: float = PAGE_TIMEOUT,
+) -> Iterator[StoredPage]:
+    """Each page of each file. An unreadable file counts as one page, whose ``load`` raises.
+
+    Args:
+        pages: Which pages of each file; by default, all. A plain image is page 1.
+        text: Whether to read the text layer of PDFs.
+        timeout: The seconds of processor time after which a PDF's page is given up.
+    """
+    if not timeout > 0:
+        raise InputError(f"the page timeout must be above 0 seconds, unlike {timeout}")
+    tiffs, wanted = _Tiffs(), pages or PageRanges("1-")
     for file in files:
+        name, data = file if isinstance(file, FileInMemory) else (file, None)
         try:
-            if file.suffix.lower() == ".pdf":
-                for index in range(pdfs.count(file)):
-                    yield StoredPage(file, index + 1, partial(pdfs.render, file, index))
-            elif (frames := _page_frames(file)) == [0]:
-                yield StoredPage(file, None, partial(lambda f: PageImage(read_page(f)), file))
-            else:
-                for number, frame in enumerate(frames, 1):
-                    yield StoredPage(file, number, partial(tiffs.decode, file, frame, number))
+            head = _head(name) if data is None else data[:1024]
+            if b"%PDF-" in head or name.suffix.lower() == ".pdf":
+                pdf = Pdf(name, data, timeout)
+                for number in wanted.among(pdf.count(), name):
+                    yield StoredPage(
+                        name, number, partial(_render, pdf, number, text), pdf.interrupt
+                    )
+                continue
+            frames = _page_frames(name, data)
+            for number in wanted.among(len(frames), name):
+                if frames == [0]:
+                    yield StoredPage(name, None, partial(_decode, name, data))
+                else:
+                    load = partial(tiffs.decode, name, data, frames[number - 1], number)
+                    yield StoredPage(name, number, load)
         except InputError as error:
-            yield StoredPage(file, None, partial(_refuse, str(error)))
+            yield StoredPage(name, None, partial(_refuse, str(error)))
+
+
+def single_page(file: Path | FileInMemory, text: bool = True) -> PageImage:
+    """The one page of a file."""
+    first, *others = pages_of([file], text=text)
+    if others:
+        raise InputError(f"{first.file} has {len(others) + 1} pages: use detect_all")
+    return first.load()
+
+
+def _render(pdf: Pdf, number: int, text: bool) -> PageImage:
+    return PageImage(*pdf.render(number, text), redraw=partial(pdf.draw, number))
+
+
+def _decode(name: Path, data: bytes | None) -> PageImage:
+    return PageImage(read_page(name, data))
 
 
 def _refuse(message: str) -> NoReturn:
-    # Not the first error: its traceback would keep the PDFs open until PDFium complains at exit.
     raise InputError(message)
 
 
-def _page_frames(file: Path) -> list[int]:
+def _page_frames(name: Path, data: bytes | None) -> Sequence[int]:
     """The frames of an image file that are pages and not thumbnails, up to a damaged one."""
     pages: list[int] = []
-    with open_page(file) as image:
+    with open_page(name, data) as image:
         if not isinstance(image, TiffImagePlugin.TiffImageFile):
             return [0]
         for frame in count():
@@ -125,68 +243,18 @@ def _page_frames(file: Path) -> list[int]:
 class _Tiffs(threading.local):
     """Keeps a file open in each thread, since a new opening walks through all earlier frames."""
 
-    _open: Any = None
+    _source: Path | bytes | None = None
+    _image: Any = None
 
-    def decode(self, file: Path, frame: int, number: int) -> PageImage:
-        image, self._open = self._open, None  # an error may leave it between two frames
-        with naming(f"{file}, page {number}"):
-            if image is None or image.filename != str(file):
-                image = Image.open(str(file))
-                weakref.finalize(image, image.fp.close)
-            image.seek(frame)
+    def decode(self, name: Path, data: bytes | None, frame: int, number: int) -> PageImage:
+        source, self._source = self._source, None  # an error may leave it between two frames
+        with naming(f"{name}, page {number}"):
+            if source != (data or name):
+                self._image = Image.open(io.BytesIO(data) if data else name)
+                weakref.finalize(self._image, self._image.fp.close)
+            self._image.seek(frame)
             # Pillow only warns of this, and would give the pixels of the frame before.
-            if image.tag_v2.next == image.tag_v2.offset:
+            if self._image.tag_v2.next == self._image.tag_v2.offset:
                 raise InputError("the file is cut off")
-            page, self._open = visible(image).copy(), image
+            page, self._source = visible(self._image).copy(), data or name
         return PageImage(page)
-
-
-class _Pdfs:
-    """Renders pages, with one document open at a time."""
-
-    def __init__(self) -> None:
-        self._file: Path | None = None
-        self._document: Any = None
-        self._uses = 0
-
-    def close(self) -> None:
-        with _PDFIUM:
-            if self._document is not None:
-                self._document.close()
-            self._file, self._document, self._uses = None, None, 0
-
-    __del__ = close
-
-    @contextmanager
-    def _opened(self, file: Path, where: str = "") -> Iterator[Any]:
-        import pypdfium2
-
-        with _PDFIUM:
-            try:
-                if file != self._file or self._uses >= _PAGES_PER_OPENING:
-                    self.close()
-                    self._document, self._file = pypdfium2.PdfDocument(file), file
-                    self._document.init_forms()  # a field may hold its value, but no drawing of it
-                    if self._document.formenv:
-                        pypdfium2.raw.FPDF_RemoveFormFieldHighlight(self._document.formenv)
-                self._uses += 1
-                yield self._document
-            except (pypdfium2.PdfiumError, OSError) as error:
-                raise InputError(f"{file}{where}: {error}") from error
-
-    def count(self, file: Path) -> int:
-        with self._opened(file) as document:
-            return len(document)
-
-    def render(self, file: Path, index: int) -> PageImage:
-        with self._opened(file, f", page {index + 1}") as document:
-            page = document[index]
-            bitmap = page.render((PDF_SIDE - 0.01) / max(page.get_size()), rev_byteorder=True)
-            image, convert = bitmap.to_pil().copy(), bitmap.get_posconv(page).to_page
-            # PDFium's own conversion knows the page's rotation and crop box.
-            origin, across, down = np.array([convert(0, 0), convert(1000, 0), convert(0, 1000)])
-            bitmap.close()
-            page.close()
-        return PageImage(
-            image, np.array([(across - origin) / 1000, (down - origin) / 1000, origin])
-        )

@@ -1,5 +1,6 @@
 """Opening a page's image as the eye would see it."""
 
+import io
 import math
 import os
 import re
@@ -18,7 +19,10 @@ from read_d2.pages.errors import InputError
 
 MAX_PIXELS = 80_000_000
 """A3 at 600 dpi has 70 million."""
-IMAGE_SUFFIXES = (".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+IMAGE_SUFFIXES = (
+    *(".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpeg", ".jpg", ".jpx"),
+    *(".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
+)
 _TAG = ExifTags.Base
 _SIDEWAYS = (5, 6, 7, 8)
 _ENDINGS = {"JPEG": b"\xff\xd9", "JPEG2000": b"\xff\xd9", "PNG": b"IEND"}
@@ -27,9 +31,9 @@ _PNG_HEADER = re.compile(rb"\x89PNG.{8}IHDR(.{8}).*?IDAT", re.DOTALL)
 _JPEG_HEADER = re.compile(rb"\xff\xd8.*?\xff[\xc0\xc2]\0.\x08(.{4}).*?\xff\xda", re.DOTALL)
 
 
-def read_page(path: str | Path) -> Image.Image:
+def read_page(path: str | Path, data: bytes | None = None) -> Image.Image:
     """Decode an image file as :func:`visible` shows it, with no metadata but its resolution."""
-    with open_page(path) as image:
+    with open_page(path, data) as image:
         page = visible(image)
     page.info = {"dpi": page.info["dpi"]} if "dpi" in page.info else {}
     return page
@@ -66,9 +70,17 @@ def require_labelled_size(
 
 
 @contextmanager
-def open_page(path: str | Path) -> Iterator[Image.Image]:
-    """Read an image file's header. Errors, those of decoding inside too, name the file."""
-    with naming(path), open(path, "rb") as file, Image.open(file) as image:
+def open_page(path: str | Path, data: bytes | None = None) -> Iterator[Image.Image]:
+    """Read an image file's header. Errors, those of decoding inside too, name the file.
+
+    Args:
+        data: The file's bytes, if they are in memory. ``path`` is then only its name.
+    """
+    with (
+        naming(path),
+        open(path, "rb") if data is None else io.BytesIO(data) as file,
+        Image.open(file) as image,
+    ):
         _require_size(image)
         yield image
 
@@ -89,15 +101,19 @@ def visible(image: Image.Image) -> Image.Image:
     _require_size(image)
     tags = getattr(image, "tag_v2", {})
     white_is_zero = tags.get(_TAG.PhotometricInterpretation) == 0
-    bits = tags.get(_TAG.BitsPerSample, (16,))[0]
+    # Pillow keeps only the high bytes of 16-bit colour, and only its decoder's arguments say so.
+    is_deep_colour = any("RGB;16" in str(tile[3]) for tile in getattr(image, "tile", ()))
+    is_deep_pgm = image.format == "PPM" and image.mode == "I"  # scaled to 16 bits
     turned = tags.get(_TAG.Orientation) in _SIDEWAYS  # Pillow turns a TIFF as it loads it
     _load(image)
     dpi, orientation = image.info.get("dpi"), image.getexif().get(_TAG.Orientation, 1)
     if orientation != 1:  # it copies even an upright page
         image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I;16"):
+    if is_deep_colour:
+        image = Image.fromarray(to_8_bits(np.asarray(image).astype(np.uint16) * 257))
+    elif image.mode.startswith("I;16") or is_deep_pgm:
         # Pillow turns 8-bit TIFFs that store white as 0 the right way round, but not these.
-        grey = (np.asarray(image) >> (bits - 8)).astype(np.uint8)
+        grey = to_8_bits(np.asarray(image))
         image = Image.fromarray(~grey if white_is_zero else grey)
     elif image.mode in ("I", "F"):
         raise InputError("32-bit pixels do not say which value is white: use 8 or 16 bits")
@@ -108,6 +124,12 @@ def visible(image: Image.Image) -> Image.Image:
     if dpi:
         image.info["dpi"] = dpi[::-1] if turned or orientation in _SIDEWAYS else dpi
     return image
+
+
+def to_8_bits(pixels: NDArray[np.integer]) -> NDArray[np.uint8]:
+    """Pixels of up to 16 bits. Scanners also store 8, 10, 12 or 14 bits in those, unscaled."""
+    bits = max(8, 2 * math.ceil(int(pixels.max(initial=0)).bit_length() / 2))
+    return (pixels >> (bits - 8)).astype(np.uint8)
 
 
 def with_square_pixels(page: Image.Image) -> Image.Image:

@@ -35,7 +35,7 @@ def test_linked_folders_are_searched_once(tmp_path):
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_thumbnail_is_not_a_page(tmp_path, order):
     frames = [(grey(9), {}), (grey(9, (4, 3)), {254: 1})][::order]
-    assert single_page(save_tiff(tmp_path / "a.tif", *frames)).size == (40, 30)
+    assert single_page(save_tiff(tmp_path / "a.tif", *frames)).image.size == (40, 30)
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB"])
@@ -82,7 +82,7 @@ def test_twelve_bits_reach_white(tmp_path):
     entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
     header, pixels = struct.pack("<2sHI", b"II", 42, 12), b"\xff\xf0\x00\x00"
     (tmp_path / "a.tif").write_bytes(header + pixels + struct.pack("<H", 8) + entries + bytes(4))
-    assert np.asarray(single_page(tmp_path / "a.tif"))[0, :, 0].tolist() == [255, 0]
+    assert np.asarray(single_page(tmp_path / "a.tif").image)[0, :, 0].tolist() == [255, 0]
 
 
 def test_a_forms_values_are_drawn_without_a_highlight(tmp_path):
@@ -95,5 +95,5 @@ def test_a_forms_values_are_drawn_without_a_highlight(tmp_path):
         "4 0 obj<</Type/Annot/Subtype/Widget/FT/Tx/T(name)/V(Filled in)/F 4/Rect[20 20 180 60]"
         "/P 3 0 R>>endobj\ntrailer<</Root 1 0 R>>"
     )
-    pixels = np.asarray(single_page(tmp_path / "a.pdf").convert("L"))
+    pixels = np.asarray(single_page(tmp_path / "a.pdf").image.convert("L"))
     assert 100 < (pixels < 128).sum() < (pixels < 255).sum() < 20_000
