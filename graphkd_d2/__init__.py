@@ -4,6 +4,7 @@ Importing this package loads neither torch nor Detectron2, which imports it whil
 ``DETECTRON2_ENV_MODULE=graphkd_d2``.
 """
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from graphkd_d2.inference.detector import Detector
 
 __all__ = ["CONFIGS", "find_model", "label_map", "load", "register", "setup_environment"]
+
+# ONNX Runtime reports to its makers over the network, unless this is set before it starts.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def load(

@@ -164,7 +164,7 @@ def test_the_model_and_its_results_pickle(model, tmp_path):
 def test_a_script_without_a_guard_works_in_a_pools_daemonic_workers(tmp_path):
     """The parent has used its own workers, and goes on using them after the fork."""
     (tmp_path / "script.py").write_text(
-        "import multiprocessing, sys, graphkd_d2\n"
+        "import multiprocessing, os, sys, graphkd_d2\n"
         "def count(model, number):\n"
         "    return [len(page.blocks) for page in model.detect_all(sys.argv[1], number)]\n"
         "model = graphkd_d2.load(threads=2)\n"
@@ -172,6 +172,7 @@ def test_a_script_without_a_guard_works_in_a_pools_daemonic_workers(tmp_path):
         "with multiprocessing.get_context('fork').Pool(1) as pool:\n"
         "    assert pool.apply(count, (model, 1)) == first == count(model, 1) != [0]\n"
         "assert 'pypdfium2' not in sys.modules  # so the caller's own cannot clash with ours\n"
+        "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'\n"
         "print('once')\n"
     )
     command = [sys.executable, "script.py", DAMAGED]
