@@ -95,7 +95,7 @@ def _joined(rounds: list[Collection]) -> Collection:
     if len(rounds) == 1:
         return rounds[0]
     classes: tuple[str, ...] = ()
-    pages = {}
+    pages: dict[str, Layout] = {}
     for collection in rounds:
         collection = collection.with_classes_first(classes)
         classes = collection.classes

@@ -70,7 +70,7 @@ def parse(data: Any, source: Path, images: ImageFinder, problems: Problems) -> C
     drawn, pages = [], []
     for row in _regrouped(rows) if "annotation_id" in rows[0] else rows:
         with problems.noting(source, where := f"of task {row.get('id')}"):
-            listed = next((row[key] for key in _PASS_KEYS if key in row), [])
+            listed: Any = next((row[key] for key in _PASS_KEYS if key in row), [])
             task = typed({**row, "annotations": listed}, _Task, "a task")
             if passes := [p for p in task.annotations if not (p.was_cancelled or p.skipped)]:
                 best = max(passes[::-1], key=lambda p: (bool(p.ground_truth), p.updated_at or ""))

@@ -24,7 +24,7 @@ _DECODERS = {".json": load_json, ".xml": load_xml}
 _XML_ROOTS = {"PcGts": "PAGE-XML", "alto": "ALTO", "annotation": "Pascal VOC"}
 _XML_READERS = {"PAGE-XML": page_xml.parse, "ALTO": alto.parse, "Pascal VOC": voc.parse}
 _JSON_READERS = {"COCO": coco.parse, "Label Studio": label_studio.parse}
-_SEGMONTO_NUMBER = re.compile(r"(\w+Zone(?::[^#]+)?)#\d+")  # as in MainZone:column#2
+_SEGMONTO_NUMBER = re.compile(r"(\w+Zone\b[^#]*)#\d+")  # as in MainZone:column#2
 _NOTHING = Collection([], ())
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from read_d2.metrics.search import PageIndex
 from read_d2.metrics.spatial import spatial_metrics
 from read_d2.pages.errors import InputError
-from read_d2.pages.layout import Collection, Layout
+from read_d2.pages.layout import Collection, Layout, find_class
 
 COUNT_GAP = 3
 """Set scores compare only pages that are within this many boxes in every class."""
@@ -53,7 +53,7 @@ def score_sets(
         del part, index  # Before the next part is read.
     if not summary.pages:
         raise InputError("the generated set has no pages")
-    if summary.boxes and not set(summary.boxes) & set(real.classes):
+    if summary.boxes and all(find_class(name, real.classes) is None for name in summary.boxes):
         raise InputError(
             f"the sets share no class name: {sorted(real.classes)} and {sorted(summary.boxes)}"
         )
