@@ -27,15 +27,20 @@ def load(
     *,
     threads: int | None = None,
     tidy: bool = True,
+    text_layer: bool = True,
+    direction: str | None = None,
 ) -> "Detector":
     """Open a zoo name or an exported folder, ready to ``detect``.
 
     Args:
         model: By default, ``doclaynet_tiny``. A name without its version means the newest.
         backend: "onnx" or "torch"; by default, the fastest that is installed.
-        score_threshold: By default, the one chosen on the model's validation pages.
+        score_threshold: The lowest score of a block. By default, a tenth of the model's own
+            threshold: low enough for guesses to fill what the confident blocks leave.
         threads: For ONNX Runtime and for batches; by default, all cores.
-        tidy: Remove duplicate and swallowed blocks, and sort into reading order, not by score.
+        tidy: False gives the network's own boxes for the page as it lies, sorted by score.
+        text_layer: Whether to take a PDF's text, and its blocks' edges, from its text layer.
+        direction: "ltr" or "rtl"; by default that of the text layer, and "ltr" without one.
     """
     from graphkd_d2.inference.backends import Network, default_threads
     from graphkd_d2.inference.detector import Detector
@@ -43,7 +48,8 @@ def load(
     if threads is not None and threads < 1:
         raise InputError(f"the number of threads must be at least 1, not {threads}")
     folder, threads = find_model(model), threads or default_threads()
-    return Detector(Network(folder, backend), threads, folder.settings, score_threshold, tidy)
+    network = Network(folder, backend)
+    return Detector(network, threads, folder.settings, score_threshold, tidy, text_layer, direction)
 
 
 def label_map(model: str | Path) -> dict[int, str]:

@@ -11,8 +11,8 @@ from PIL import Image
 from graphkd_d2.data.lookalikes import Lookalikes
 from graphkd_d2.data.mapper import EvaluationMapper
 from graphkd_d2.distill.teacher import Teacher, has_teacher
-from graphkd_d2.inference.detector import is_blank
 from graphkd_d2.inference.selection import tidy
+from graphkd_d2.inference.views import is_blank
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Layout
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 import graphkd_d2
 from graphkd_d2 import zoo
-from graphkd_d2.inference.detector import Backend
+from graphkd_d2.inference.views import Backend
 from graphkd_d2.zoo.folder import ONNX, ModelFolder
 from read_d2.pages.errors import InputError, install_advice
 

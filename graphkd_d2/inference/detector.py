@@ -1,33 +1,44 @@
 """From a page to its blocks, the same way around either backend."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from graphkd_d2.inference.batch import Input, detect_page, files_of, in_memory, map_pages
 from graphkd_d2.inference.results import PageResult
-from graphkd_d2.inference.selection import CONFIDENT, select, tidy
+from graphkd_d2.inference.selection import FILL, select
+from graphkd_d2.inference.text import is_right_to_left
+from graphkd_d2.inference.text_layer import (
+    find_owners,
+    fit_to_words,
+    snapped,
+    stored_spans,
+    visible_words,
+    with_texts,
+)
+from graphkd_d2.inference.upright import upright_view
+from graphkd_d2.inference.views import Backend, Viewer
 from graphkd_d2.zoo.folder import Settings, checked_threshold
+from read_d2.pages.boxes import turned
+from read_d2.pages.characters import Words
 from read_d2.pages.documents import PageImage, PageRanges, pages_of, single_page
 from read_d2.pages.errors import InputError
-from read_d2.pages.images import input_size, resized, to_8_bits, visible, with_square_pixels
-from read_d2.pages.layout import Layout
-from read_d2.pages.order import class_ranks, reading_order
+from read_d2.pages.images import to_8_bits, visible, with_square_pixels
+from read_d2.pages.layout import Layout, stacked
+from read_d2.pages.order import reading_order
 from read_d2.pages.pdfs import PAGE_TIMEOUT
+from read_d2.pages.roles import class_roles
 
 if TYPE_CHECKING:
     import layoutparser
 
-# From (H, W, 3) bytes to boxes (R, 1 or K, 4) and class scores (R, K).
-Backend = Callable[[NDArray[np.uint8]], tuple[NDArray, NDArray]]
 Page = Input | Image.Image | np.ndarray | PageImage
-_BLANK_CONTRAST = 16
 
 
 class Detector:
@@ -40,17 +51,23 @@ class Detector:
         settings: Settings,
         score_threshold: float | None = None,
         tidy: bool = True,
+        text_layer: bool = True,
+        direction: str | None = None,
     ) -> None:
         """
         Args:
             backend: Gives the backend that uses so many threads for one page.
+            score_threshold, tidy, text_layer, direction: See :func:`graphkd_d2.load`.
         """
         self.backend, self.threads, self.settings, self.tidy = backend, threads, settings, tidy
-        self.classes = settings.classes
-        wanted = settings.score_threshold if score_threshold is None else score_threshold
-        self.score_threshold = checked_threshold(wanted)
-        self._ranks = class_ranks(self.classes)
-        self._nested = [(self.classes.index(a), self.classes.index(b)) for a, b in settings.nested]
+        if direction not in (None, "ltr", "rtl"):
+            raise InputError(f"the direction is 'ltr' or 'rtl', not {direction!r}")
+        self.classes, self.text_layer, self.direction = settings.classes, text_layer, direction
+        self._roles, self._floor = class_roles(self.classes), FILL * settings.score_threshold
+        default = self._floor if tidy else settings.score_threshold
+        self.score_threshold = checked_threshold(
+            default if score_threshold is None else score_threshold
+        )
 
     def detect(self, image: Page) -> "layoutparser.Layout":
         """The blocks of a one-page file, a PIL image, or an RGB, BGR or grey array."""
@@ -72,30 +89,56 @@ class Detector:
             page_timeout: The seconds of processor time after which a PDF's page is given up.
         """
         wanted = None if pages is None else PageRanges(pages)
-        stored = pages_of(files_of(inputs), wanted, timeout=page_timeout)
+        stored = pages_of(files_of(inputs), wanted, text=self.text_layer, timeout=page_timeout)
         return map_pages(partial(detect_page, self), stored, self.threads)
 
     def find(self, image: Page, threads: int | None = None) -> Layout:
         """As :meth:`detect`, but as arrays, and without LayoutParser."""
-        page, settings, threads = _as_page(image).image, self.settings, threads or self.threads
-        paper = with_square_pixels(page)
-        height, width = input_size(paper.height, paper.width, settings.size)
-        pixels = resized(paper, width, height, threads)
-        if is_blank(pixels):
-            return Layout(np.empty((0, 4)), np.empty(0, np.int64), *page.size, scores=np.empty(0))
-        boxes, scores = self.backend(threads)(pixels)
-        found = select(boxes, scores, self.score_threshold, settings.nms, settings.max_blocks)
-        scale = [page.width / width, page.height / height] * 2
-        boxes = (found.boxes * scale).clip(0, page.size * 2)
-        found = Layout(boxes, found.labels, *page.size, scores=found.scores)
-        if not self.tidy:
+        page, threads = _as_page(image, self.text_layer), threads or self.threads
+        size, paper = page.image.size, with_square_pixels(page.image)
+        words = page.characters if self.text_layer else None
+        words = None if words is None else visible_words(words, page.image)
+        guessing = self.score_threshold < self._floor
+        viewer = Viewer(
+            replace(page, image=paper), self.backend(threads), self.settings, threads, guessing
+        )
+        found = self._blocks(viewer, words) if self.tidy else self._untidy_blocks(viewer, words)
+        boxes = (found.boxes * np.tile(np.divide(size, paper.size), 2)).clip(0, size * 2)
+        found = replace(found, boxes=boxes, width=size[0], height=size[1])
+        return found.take(found.scores > self.score_threshold)
+
+    def _blocks(self, viewer: Viewer, words: Words | None) -> Layout:
+        """The page's blocks in reading order, and after them any second guesses."""
+        right_to_left = self.direction == "rtl"
+        if words and not self.direction:
+            right_to_left = is_right_to_left("".join(words.texts))
+        view = upright_view(viewer, words, right_to_left)
+        blocks, guesses, stored = view.blocks, view.guesses, None
+        if words:
+            words = words.turned(view.turns, viewer.page.image.size)
+            # Text that the network missed scores just enough to be kept by default.
+            blocks, owners = fit_to_words(blocks, words, self._roles, 1.01 * self._floor + 1e-6)
+            blocks = with_texts(blocks, words, owners, self._roles)
+            stored = stored_spans(owners, len(blocks))
+            guesses = guesses and snapped(guesses, words, self._roles)
+        roles = self._roles[blocks.labels]
+        blocks = blocks.take(reading_order(blocks.boxes, roles, right_to_left, stored, view.sheets))
+        if guesses:
+            texts = blocks.texts and blocks.texts + ("",) * len(guesses)
+            blocks = replace(stacked([blocks, guesses]), texts=texts)
+        boxes = turned(blocks.boxes, -view.turns, (blocks.width, blocks.height))
+        return replace(blocks, boxes=boxes)
+
+    def _untidy_blocks(self, viewer: Viewer, words: Words | None) -> Layout:
+        """What Detectron2 itself would give, with each word in the smallest box that holds it."""
+        regions, settings = viewer.scored_regions(viewer.page.image), self.settings
+        found = select(*regions, self.score_threshold, settings.nms, settings.max_blocks)
+        if not words:
             return found
-        found = tidy(found, min(settings.score_threshold, CONFIDENT), self._nested)
-        found = found.take(found.scores > self.score_threshold)
-        return found.take(reading_order(found, self._ranks))
+        return with_texts(found, words, find_owners(found.boxes, words), self._roles)
 
 
-def _as_page(page: Page) -> PageImage:
+def _as_page(page: Page, text: bool) -> PageImage:
     if isinstance(page, PageImage):
         return page
     if isinstance(page, np.ndarray):
@@ -109,10 +152,4 @@ def _as_page(page: Page) -> PageImage:
         page = Image.fromarray(to_8_bits(page) if page.itemsize == 2 else page)
     if isinstance(page, Image.Image):
         return PageImage(visible(page))
-    return single_page(Path(page) if isinstance(page, str | PathLike) else in_memory(page))
-
-
-def is_blank(pixels: NDArray[np.uint8]) -> bool:
-    rows = pixels.reshape(len(pixels), -1)  # first down the columns, which is ten times as quick
-    high, low = rows.max(axis=0).reshape(-1, 3), rows.min(axis=0).reshape(-1, 3)
-    return bool((high.max(axis=0) - low.min(axis=0)).max() < _BLANK_CONTRAST)
+    return single_page(Path(page) if isinstance(page, str | PathLike) else in_memory(page), text)

@@ -1,4 +1,4 @@
-"""From the network's scored boxes to one block for each part of the page."""
+"""From the network's scored regions to one block for each part of the page."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,14 +6,50 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from graphkd_d2.zoo.folder import Settings
 from read_d2.pages.boxes import areas, intersections, overlaps, survivors
 from read_d2.pages.layout import Layout
 from read_d2.pages.nesting import INSIDE
+from read_d2.pages.roles import FIGURES, class_roles
 
-CONFIDENT = 0.35
-"""Tidying blocks that score less than this begins to cost AP."""
-_DUPLICATE = 0.6
+FILL = 0.1
+"""Guesses down to this share of a model's threshold fill what its confident blocks leave."""
+_DUPLICATE = 0.6  # the IoU at which two confident blocks are the same
+_GUESS_OVERLAP = 0.3  # a guess may share this much of the smaller box with a better block
+_RIM = 0.3  # the share of its area that a block may give up to a small one at its edge
 _MAX_CANDIDATES = 3000
+
+
+def select_blocks(boxes: NDArray, scores: NDArray, settings: Settings) -> Layout:
+    """Decide where there is a block, and then its class. Best first.
+
+    A block's score is the sum of its class scores, so one that is torn between two classes
+    counts as much as one that is not.
+
+    Args:
+        boxes, scores: (R, 1 or K, 4) and (R, K), as a backend gives them.
+    """
+    regions, labels = np.arange(len(scores)), scores.argmax(axis=1)
+    presence = scores.sum(axis=1).clip(max=1)
+    found = Layout(boxes[regions, labels % boxes.shape[1]].astype(float), labels, scores=presence)
+    real = (presence > FILL * settings.score_threshold) & _have_area(found.boxes)
+    ranking = np.argsort(-presence, kind="stable")
+    found = found.take(ranking[real[ranking]][:_MAX_CANDIDATES])
+    found = tidy_for(found, settings)
+    return found.take(np.arange(len(found)) < settings.max_blocks)
+
+
+def second_guesses(boxes: NDArray, scores: NDArray, blocks: Layout, settings: Settings) -> Layout:
+    """The other classes and boxes that the network proposes, scored below every one of ``blocks``.
+
+    Args:
+        blocks: What :func:`select_blocks` chose from these boxes and scores.
+    """
+    floor = FILL * settings.score_threshold
+    found = select(boxes, scores, floor * FILL, settings.nms, settings.max_blocks)
+    alike = overlaps(found.boxes, blocks.boxes) > settings.nms
+    boxes, scores, labels = found.take(~(alike & (found.labels[:, None] == blocks.labels)).any(1))
+    return Layout(boxes, labels, scores=0.999 * floor * np.sqrt(scores))
 
 
 def select(boxes: NDArray, scores: NDArray, threshold: float, nms: float, limit: int) -> Layout:
@@ -25,30 +61,64 @@ def select(boxes: NDArray, scores: NDArray, threshold: float, nms: float, limit:
     regions, labels = np.nonzero(scores > threshold)
     found = Layout(boxes[regions, labels % boxes.shape[1]], labels, scores=scores[regions, labels])
     found = found.take(np.argsort(-scores[regions, labels], kind="stable")[:_MAX_CANDIDATES])
-    keep = (found.boxes[:, 2:] > found.boxes[:, :2]).all(axis=1)
+    keep = _have_area(found.boxes)
     for label in np.flatnonzero(np.bincount(found.labels) > 1):
         same = np.flatnonzero(found.labels == label)
         keep[same] &= survivors(overlaps(found.boxes[same], found.boxes[same]) > nms)
     return found.take(np.flatnonzero(keep)[:limit])
 
 
-def tidy(blocks: Layout, confident: float, nested: Sequence[tuple[int, int]]) -> Layout:
-    """Of confident blocks, given best first, keep none that repeats, holds or is in a better one.
+def tidy_for(blocks: Layout, settings: Settings) -> Layout:
+    """:func:`tidy` with a model's threshold and classes."""
+    index = settings.classes.index
+    nested = [(index(outer), index(inner)) for outer, inner in settings.nested]
+    figures = np.flatnonzero(np.isin(class_roles(settings.classes), FIGURES)).tolist()
+    return tidy(blocks, settings.score_threshold, nested, figures)
 
-    A loser is not dropped, but has its score scaled to below ``confident``: under that threshold
-    the caller has asked for second guesses.
+
+def tidy(
+    blocks: Layout, confident: float, nested: Sequence[tuple[int, int]], figures: Sequence[int] = ()
+) -> Layout:
+    """Of blocks given best first, those that neither repeat, hold nor lie in a better one.
 
     Args:
+        confident: A block that scores less is a guess, and must keep well clear of the others.
         nested: The outer and inner labels of blocks that may lie inside each other.
+        figures: The labels of tables and pictures, which give up no part of themselves.
     """
-    boxes, scores, labels = blocks.take(blocks.scores > confident)
-    inside = intersections(boxes, boxes) >= INSIDE * areas(boxes)  # [outer, inner]
+    boxes, scores, labels = blocks
+    shared, area, sure = intersections(boxes, boxes), areas(boxes), scores > confident
+    inside = shared >= INSIDE * area  # like the other matrices: [outer, inner]
+    same = overlaps(boxes, boxes) > _DUPLICATE
+    conflicts = np.where(sure[:, None] & sure, inside | same, shared > _GUESS_OVERLAP * area)
     allowed = np.zeros_like(inside)
     for outer, inner in nested:
         allowed |= (labels[:, None] == outer) & (labels == inner)
-    conflicts = (inside | (overlaps(boxes, boxes) > _DUPLICATE)) & ~(allowed | allowed.T)
-    ranked = blocks.scores.copy()
-    # No lower than need be: a model with a low threshold is often right at its second guess.
-    demoted = np.minimum(scores * CONFIDENT, confident * 0.9999)
-    ranked[: len(scores)] = np.where(survivors(conflicts | conflicts.T), scores, demoted)
-    return replace(blocks, scores=ranked)
+
+    # A box drawn a little too large must not cost the running title or page number at its edge.
+    at_rim = conflicts & ~allowed & (labels[:, None] != labels) & (area < _RIM * area[:, None])
+    at_rim &= ~np.isin(labels, figures)[:, None] & (scores > confident / 3)
+    for outer, inner in np.argwhere(at_rim):
+        at_rim[outer, inner] = _without(boxes[outer], boxes[inner]) is not None
+    allowed |= at_rim
+    keep = survivors((conflicts | conflicts.T) & ~(allowed | allowed.T))
+    boxes = boxes.copy()
+    for outer, inner in np.argwhere(at_rim & keep[:, None] & keep):
+        if (rest := _without(boxes[outer], boxes[inner])) is not None:
+            boxes[outer] = rest
+    return replace(blocks, boxes=boxes).take(keep)
+
+
+def _without(outer: NDArray, inner: NDArray) -> NDArray | None:
+    """The outer box with one side moved in past the inner; None unless that lies along the side."""
+    size, inner_size = np.tile(outer[2:] - outer[:2], 2), np.tile(inner[2:] - inner[:2], 2)
+    opposite = np.roll(inner, 2)
+    lost = (opposite - outer) * (1, 1, -1, -1)
+    side = np.argmin(lost / size)
+    if not 0 < lost[side] < min(_RIM * size[side], 1.3 * inner_size[side]):
+        return None
+    return np.where(np.arange(4) == side, opposite, outer)
+
+
+def _have_area(boxes: NDArray) -> NDArray[np.bool_]:
+    return (boxes[:, 2:] > boxes[:, :2]).all(axis=1)

@@ -28,3 +28,30 @@ def survivors(conflicts: NDArray[np.bool_]) -> NDArray[np.bool_]:
         if alive[index]:
             alive[index + 1 :] &= ~conflicts[index, index + 1 :]
     return alive
+
+
+def enclosing(boxes: NDArray) -> NDArray:
+    """(4,): the smallest box around one or more boxes."""
+    return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
+
+
+def turned(boxes: NDArray, turns: int, size: tuple[float, float] = (0, 0)) -> NDArray:
+    """Where boxes lie once their page has been given some quarter turns anticlockwise.
+
+    Args:
+        size: The page's width and height before it is turned.
+    """
+    width, height = size
+    for _ in range(turns % 4):
+        boxes = boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, width, 0, width)
+        width, height = height, width
+    return boxes
+
+
+def connected(count: int, links: NDArray) -> list[NDArray[np.int64]]:
+    """The groups into which (m, 2) pairs of indices link ``count`` boxes."""
+    leaders = np.arange(count)
+    while (apart := leaders[links[:, 0]] != leaders[links[:, 1]]).any():
+        pairs = links[apart]
+        np.minimum.at(leaders, pairs, leaders[pairs].min(axis=1, keepdims=True))
+    return [np.flatnonzero(leaders == leader) for leader in np.unique(leaders)]

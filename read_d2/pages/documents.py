@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import ExifTags, Image, TiffImagePlugin
 
+from read_d2.pages.characters import Words
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import IMAGE_SUFFIXES, naming, open_page, read_page, visible
 from read_d2.pages.pdfs import PAGE_TIMEOUT, Pdf
@@ -39,7 +40,7 @@ class PageImage:
 
     image: Image.Image
     to_points: NDArray[np.float64] | None = None
-    characters: Any = None
+    characters: Words | None = None
     redraw: Callable[[tuple[int, int], tuple[int, ...]], Image.Image] | None = None
 
     def region(self, box: ArrayLike, scale: float = 1) -> Image.Image:

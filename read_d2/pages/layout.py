@@ -124,6 +124,12 @@ def merge(parts: Sequence[Collection], classes: Sequence[str] = ()) -> Collectio
     return Collection(pages, classes)
 
 
+def stacked(parts: Sequence[Layout]) -> Layout:
+    """The scored boxes of several results, one after another, on the page of the first."""
+    boxes, scores, labels = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return Layout(boxes, labels, parts[0].width, parts[0].height, scores=scores)
+
+
 def class_key(name: str) -> str:
     """A class name without case or punctuation, by which its meaning is looked up."""
     return re.sub(r"[\W_]", "", name.casefold()) or name

@@ -1,81 +1,193 @@
-"""Reading order: top to bottom, and down each column from left to right."""
+"""Reading order: from where the blocks lie, and from the order in which a PDF stores their text."""
 
-from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from read_d2.pages.layout import Layout, class_key
+from read_d2.pages.boxes import enclosing, intersections
 
-# Classes that stand outside the flow of the columns, by their names in lower-case letters.
-_RANKS = {"pageheader": -1, "header": -1, "footnote": 1, "pagefooter": 2, "footer": 2}
+# Roles that stand outside the flow of the columns: below 0 before the body, above 0 after it.
+_RANKS = {"header": -1, "footnote": 1, "footer": 2}
+_SECTION_GAP = 0.04  # white of this share of the text's height, across all columns, ends them
+_MAX_SKEW = 0.12  # the tangent of 7 degrees
 
-Box = list[float]
-
-
-def class_ranks(classes: Sequence[str]) -> NDArray[np.int64]:
-    """For each class: below 0 if it is read before the body, above 0 if after."""
-    return np.array([_RANKS.get(class_key(name), 0) for name in classes])
+Group = NDArray[np.int64]
 
 
-def reading_order(blocks: Layout, ranks: NDArray[np.int64]) -> list[int]:
-    """The blocks' indices in the order of a left-to-right script."""
+def reading_order(
+    boxes: NDArray,
+    roles: NDArray[np.str_],
+    right_to_left: bool = False,
+    stored: NDArray | None = None,
+    sheets: NDArray | None = None,
+) -> NDArray[np.int64]:
+    """The indices of an upright page's blocks, in the order in which they are read.
+
+    Args:
+        boxes, roles: (n, 4) and (n,).
+        stored: (n, 2) the positions of each block's first and last word in the PDF's own order;
+            NaN for a block without text.
+        sheets: (m, 4) the pages, if this one holds several. They are read in rows.
+    """
+    pages = np.zeros(len(boxes), np.int64)
+    if sheets is not None:
+        sheets = sheets[np.lexsort((sheets[:, 0] * (-1 if right_to_left else 1), sheets[:, 1]))]
+        pages = intersections(boxes, sheets).argmax(axis=1)
+    boxes = _straightened(boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) if right_to_left else boxes)
     # Neighbours' boxes often overlap by a pixel or two.
-    inset = (blocks.boxes[:, 2:] - blocks.boxes[:, :2]) * (0.02, 0.1)
-    inset = np.minimum(inset, blocks.boxes.max(initial=0) / 250)
-    cores, ranks = blocks.boxes + np.hstack([inset, -inset]), ranks[blocks.labels]
-    groups = (np.flatnonzero(ranks == rank) for rank in np.unique(ranks))
-    return [index for group in groups for index in group[xy_cut(cores[group])].tolist()]
+    inset = np.minimum(
+        (boxes[:, 2:] - boxes[:, :2]) * (0.02, 0.15), abs(boxes).max(initial=0) / 250
+    )
+    cores = boxes + np.hstack([inset, -inset])
+    ranks, order = np.array([_RANKS.get(role, 0) for role in roles]), []
+    for page, rank in sorted(set(zip(pages.tolist(), ranks.tolist(), strict=True))):
+        group = np.flatnonzero((pages == page) & (ranks == rank))
+        group = group[xy_cut(cores[group], roles[group] == "picture")]
+        if stored is not None and rank == 0:
+            group = group[_as_stored(cores[group], stored[group])]
+        order += group.tolist()
+    return np.array(order, np.int64)
 
 
-def xy_cut(cores: NDArray) -> list[int]:
+def xy_cut(cores: NDArray, pictures: NDArray[np.bool_] | None = None) -> list[int]:
     """The order of (n, 4) boxes by recursive cuts: each column is finished before the next begins.
 
     Boxes that reach into their neighbours close the gaps between them, so shrink them first.
+
+    Args:
+        pictures: Flags on the boxes that are pictures, which are read with the text beside them.
     """
-    boxes, order, pending = cores.tolist(), [], [list(range(len(cores)))]
+    if not len(cores):
+        return []
+    pictures = np.zeros(len(cores), bool) if pictures is None else pictures
+    wide_gap = _SECTION_GAP * np.ptp(cores[:, 1::2])
+    inset = (cores[:, 2:] - cores[:, :2]) * (0.1, 0.25)
+    order, pending = [], [np.arange(len(cores))]
     while pending:
         group = pending.pop()
-        parts = _sections(group, boxes)
-        parts = parts if len(parts) > 1 else _split(group, boxes, axis=0)
+        parts = [group]
+        for boxes in (cores, cores + np.hstack([inset, -inset])) if len(group) > 1 else ():
+            if len(parts := _cut(group, boxes, pictures, wide_gap)) > 1:
+                break
         if len(parts) > 1:
             pending += reversed(parts)
         else:
-            order += sorted(group, key=lambda index: (boxes[index][1], boxes[index][0]))
+            order += group[np.lexsort(cores[group, :2].T)].tolist()
     return order
 
 
-def _split(group: list[int], boxes: list[Box], axis: int) -> list[list[int]]:
+def _cut(group: Group, boxes: NDArray, pictures: NDArray, wide_gap: float) -> list[Group]:
+    """A group's sections, or else its labelled rows, or else its columns."""
+    bands = _split(group, boxes, axis=1)
+    if len(sections := _sections(bands, boxes, wide_gap)) > 1:
+        return sections
+    columns = _split(group, boxes, axis=0)
+    return _labelled_rows(bands, columns, boxes, pictures) or columns
+
+
+def _split(group: Group, boxes: NDArray, axis: int) -> list[Group]:
     """Cut at every gap along an axis: 0 gives columns, 1 gives bands."""
-    parts: list[list[int]] = []
-    reach = -np.inf
-    for index in sorted(group, key=lambda index: boxes[index][axis]):
-        if boxes[index][axis] > reach:
-            parts.append([])
-        parts[-1].append(index)
-        reach = max(reach, boxes[index][axis + 2])
-    return parts
+    group = group[np.argsort(boxes[group, axis], kind="stable")]
+    reach = np.maximum.accumulate(boxes[group, axis + 2])
+    cuts = [0, *(np.flatnonzero(boxes[group[1:], axis] > reach[:-1]) + 1).tolist(), len(group)]
+    return [group[start:end] for start, end in pairwise(cuts)]
 
 
-def _sections(group: list[int], boxes: list[Box]) -> list[list[int]]:
+def _sections(bands: list[Group], boxes: NDArray, wide_gap: float) -> list[Group]:
     """Bands, joined where a gutter runs through them: paragraphs of two columns may end level."""
 
-    def has_gutter(indices: list[int]) -> bool:
-        return len(_split(indices, boxes, axis=0)) > 1
+    def columns(*groups: Group) -> int:
+        return len(_split(np.concatenate(groups), boxes, axis=0))
 
-    bands = _split(group, boxes, axis=1)
-    tops = [min(boxes[index][1] for index in band) for band in bands]
-    bottoms = [max(boxes[index][3] for index in band) for band in bands]
+    tops = np.array([boxes[band[0], 1] for band in bands])
+    gaps = tops[1:] - [boxes[band, 3].max() for band in bands[:-1]]
+    if len(gaps):  # on a page whose paragraphs are all far apart, that means nothing
+        wide_gap = max(wide_gap, 2 * float(np.median(_gaps_below(np.concatenate(bands), boxes))))
     sections = bands[:1]
     for at, band in enumerate(bands[1:], 1):
-        joined = sections[-1] + band
-        joins = has_gutter(joined) and (has_gutter(sections[-1]) or has_gutter(band))
+        above = sections[-1]
+        upper, lower, both = columns(above), columns(band), columns(above, band)
+        joins = both > 1 and max(upper, lower) > 1
+        if joins and lower > 1:  # a title may span only some of the columns below it
+            joins = gaps[at - 1] < wide_gap and (upper > 1 or both >= lower)
         # A heading under the columns belongs to the wide block that it is nearer to.
-        if joins and at + 1 < len(bands) and not has_gutter(band):
-            heads_next = tops[at + 1] - bottoms[at] < tops[at] - bottoms[at - 1]
-            joins = not heads_next or has_gutter(joined + bands[at + 1])
+        elif joins and at < len(gaps) and gaps[at] < gaps[at - 1]:
+            joins = columns(above, band, bands[at + 1]) > 1
         if joins:
-            sections[-1] = joined
+            sections[-1] = np.concatenate([above, band])
         else:
             sections.append(band)
     return sections
+
+
+def _gaps_below(group: Group, boxes: NDArray) -> NDArray:
+    """The distance from each box to the next one below it, for those that have one; else a 0."""
+    x0, y0, x1, y1 = boxes[group].T
+    below = (x0[:, None] < x1) & (x0 < x1[:, None]) & (y0 >= y1[:, None])
+    gaps = np.where(below, y0 - y1[:, None], np.inf).min(axis=1)
+    return gaps[np.isfinite(gaps)] if below.any() else np.zeros(1)
+
+
+def _labelled_rows(
+    bands: list[Group], columns: list[Group], boxes: NDArray, pictures: NDArray
+) -> list[Group]:
+    """Rows, if the first or last column only labels what is beside it; else nothing.
+
+    Such a column is narrow, as side headings and dates are, or holds only pictures; and each of
+    its blocks is level with another block at the top of a band.
+    """
+    if len(columns) < 2 or len(bands) < 2:
+        return []
+    widths = [np.ptp(enclosing(boxes[column])[::2]) for column in columns]
+    for side in (0, -1):
+        labels = columns[side]
+        if widths[side] > 0.55 * max(widths) and not (len(labels) > 1 and pictures[labels].all()):
+            continue
+        is_label = np.isin(np.arange(len(boxes)), labels)
+        starts = [at for at, band in enumerate(bands) if is_label[band].sum() == 1 < len(band)]
+        if len(starts) > 0.7 * len(labels):
+            edges = sorted({0, *starts, *(at + 1 for at in starts), len(bands)})
+            return [np.concatenate(bands[a:b]) for a, b in pairwise(edges)]
+    return []
+
+
+def _straightened(boxes: NDArray) -> NDArray:
+    """The boxes as they would be on a straight scan, if columns of equal boxes show a skew."""
+    centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    (x, y), width = centres[:200].T, sizes[:200, 0]
+    right, down = x - x[:, None], y - y[:, None]
+    stacked = (abs(right) < _MAX_SKEW * down) & (abs(width - width[:, None]) < 0.04 * width)
+    stacked &= abs(right) < width / 4
+    slopes = right[stacked] / down[stacked]
+    if len(slopes) < 4:
+        return boxes
+    low, slope, high = np.percentile(slopes, [25, 50, 75])
+    if high - low >= abs(slope):
+        return boxes
+    centres = centres + centres[:, ::-1] * (-slope, slope)
+    sizes = np.maximum(sizes - abs(slope) * sizes[:, ::-1], sizes / 4)
+    return np.hstack([centres - sizes / 2, centres + sizes / 2])
+
+
+def _as_stored(cores: NDArray, stored: NDArray) -> NDArray[np.int64]:
+    """The PDF's own order, if it is a way to read the page; else the order given.
+
+    It is one if it finishes each block before the next, and takes none before a block that lies
+    above it or level with it on the left. It thus settles whether to read by rows or by columns.
+
+    Args:
+        cores, stored: Of blocks in the order of their places.
+    """
+    given, known = np.arange(len(cores)), np.flatnonzero(~np.isnan(stored[:, 0]))
+    if not len(known):
+        return given
+    first, last = stored[known[np.argsort(stored[known, 0])]].T
+    # A block without text stays behind the one that it follows on the page.
+    keys = stored[known[(np.searchsorted(known, given, "right") - 1).clip(0)], 0]
+    x0, y0, x1, y1 = cores[known].T
+    in_line = ((x0[:, None] < x1) & (x0 < x1[:, None])) | ((y0[:, None] < y1) & (y0 < y1[:, None]))
+    backwards = np.triu(in_line & (keys[known, None] > keys[known]), 1)
+    if backwards.any() or (first[1:] < last[:-1]).any():
+        return given
+    return np.argsort(keys, kind="stable")

@@ -19,6 +19,7 @@ import pypdfium2
 from numpy.typing import NDArray
 from pypdfium2 import raw
 
+from read_d2.pages.characters import read_characters
 from read_d2.pages.errors import InputError
 
 # A picture's width and height, and four bytes a pixel: red, green, blue, and one that is unused.
@@ -69,7 +70,9 @@ class Renderer:
         convert = pypdfium2.PdfPosConv(page, (0, 0, width, height, 0)).to_page
         origin, across, down = np.array([convert(0, 0), convert(1000, 0), convert(0, 1000)])
         to_points = np.array([(across - origin) / 1000, (down - origin) / 1000, origin])
-        return pixels, to_points, None
+        inverse = np.linalg.inv(to_points[:2])
+        to_pixels = np.vstack([inverse, -origin @ inverse])
+        return pixels, to_points, read_characters(page, to_pixels) if text else None
 
     def draw(self, index: int, size: tuple[int, int], box: tuple[int, int, int, int]) -> Pixels:
         """The part ``box`` of a page that is ``size`` pixels wide and high."""

@@ -1,18 +1,17 @@
-"""Selection, tidying and reading order."""
+"""From scored regions to blocks."""
+
+from dataclasses import replace
 
 import numpy as np
-import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torchvision.ops import batched_nms
 
-from graphkd_d2.inference.selection import select, tidy
-from read_d2.pages.layout import Layout
-from read_d2.pages.order import class_ranks, reading_order
+from graphkd_d2.inference.selection import second_guesses, select, select_blocks
+from graphkd_d2.zoo.folder import Settings
 
 seeded = settings(max_examples=25, derandomize=True, deadline=None)
-RANKS = class_ranks(["Text", "Page-header", "Page-footer"])
 
 
 def random_boxes(count, seed):
@@ -31,52 +30,58 @@ def test_selection_is_torchvisions_nms(count, seed):
     assert found.labels.tolist() == labels[kept.numpy()].tolist()
 
 
-def test_duplicates_and_swallowed_blocks_fall_below_the_threshold():
-    boxes = [[0, 0, 100, 100], [2, 0, 100, 104], [10, 10, 30, 20], [0, 98, 100, 150], [5, 5, 9, 9]]
-    scores, labels = np.array([0.9, 0.8, 0.7, 0.6, 0.2]), np.array([0, 1, 2, 0, 1])
-    blocks = Layout(np.array(boxes, float), labels, scores=scores)
-    assert tidy(blocks, 0.5, []).scores.tolist() == pytest.approx([0.9, 0.28, 0.245, 0.6, 0.2])
-    assert tidy(blocks, 0.5, [(0, 2)]).scores.tolist() == pytest.approx([0.9, 0.28, 0.7, 0.6, 0.2])
-    assert 0.099 < tidy(blocks, 0.1, []).scores[1] < 0.1
+CLASSES = ("Text", "Table", "Picture", "Page-header")
+SETTINGS = Settings(CLASSES, (608, 700), 0.55, 0.6, 300, ())
 
 
-# Each page's blocks in the order in which they are read, with their labels.
-TWO_COLUMNS_ENDING_LEVEL = [
-    (50, 10, 200, 20, 1),
-    (520, 10, 550, 20, 1),
-    (100, 40, 500, 70, 0),
-    (50, 100, 290, 200, 0),
-    (50, 210, 290, 300, 0),
-    (50, 299, 290, 380, 0),
-    (310, 100, 550, 200, 0),
-    (310, 210, 550, 280, 0),
-    (50, 395, 150, 405, 0),
-    (50, 410, 550, 500, 0),
-    (50, 520, 290, 700, 0),
-    (310, 520, 550, 600, 0),
-    (310, 610, 550, 700, 0),
-    (50, 760, 80, 770, 2),
-]
-THREE_COLUMNS_AND_A_FIGURE = [
-    (0, 0, 90, 300, 0),
-    (100, 0, 290, 100, 0),
-    (100, 110, 190, 200, 0),
-    (100, 210, 190, 300, 0),
-    (200, 110, 290, 300, 0),
-]
-A_LETTER = [(400, 50, 550, 90, 0), (50, 120, 200, 140, 0), (50, 160, 550, 400, 0)]
+def regions(*rows):
+    """A backend's output, from rows of a box and its class scores."""
+    boxes = np.array([box for box, _ in rows], float)[:, None]
+    return boxes, np.array([[scores.get(name, 0) for name in CLASSES] for _, scores in rows])
 
 
-@pytest.mark.parametrize("page", [TWO_COLUMNS_ENDING_LEVEL, THREE_COLUMNS_AND_A_FIGURE, A_LETTER])
-def test_reading_order(page):
-    shuffled = np.random.default_rng(0).permutation(np.array(page))
-    blocks = Layout(shuffled[:, :4].astype(float), shuffled[:, 4])
-    assert np.array_equal(shuffled[reading_order(blocks, RANKS)], page)
+def chosen(*rows, settings=SETTINGS):
+    boxes, scores, labels = select_blocks(*regions(*rows), settings)
+    names = [CLASSES[label] for label in labels]
+    return list(zip(names, boxes.tolist(), scores.round(3).tolist(), strict=True))
 
 
-@seeded
-@given(st.integers(0, 40), st.integers(0, 99))
-def test_ordering_loses_no_block(count, seed):
-    boxes = random_boxes(count, seed) + np.tile(random_boxes(count, seed + 1)[:, :2] * 9, 2)
-    blocks = Layout(boxes, np.arange(count) % 3)
-    assert sorted(reading_order(blocks, RANKS)) == list(range(count))
+def test_a_block_torn_between_classes_is_one_block_of_the_likeliest():
+    box = [0, 0, 100, 100]
+    assert chosen((box, {"Table": 0.45, "Picture": 0.42}), (box, {"Picture": 0.51})) == [
+        ("Table", box, 0.87)
+    ]
+
+
+def test_guesses_fill_only_what_the_confident_blocks_leave():
+    assert chosen(
+        ([0, 0, 100, 100], {"Text": 0.9}),
+        ([40, 40, 60, 60], {"Table": 0.8}),  # inside it
+        ([0, 50, 100, 150], {"Text": 0.4}),  # half over it
+        ([0, 98, 100, 150], {"Text": 0.06}),
+        ([0, 200, 100, 250], {"Text": 0.05}),  # under a tenth of the threshold
+    ) == [("Text", [0, 0, 100, 100], 0.9), ("Text", [0, 98, 100, 150], 0.06)]
+
+
+def test_classes_that_nest_in_the_labels_stay_nested():
+    rows = ([0, 0, 100, 100], {"Text": 0.9}), ([10, 40, 30, 60], {"Picture": 0.1})
+    assert len(chosen(*rows)) == 1
+    assert len(chosen(*rows, settings=replace(SETTINGS, nested=(("Text", "Picture"),)))) == 2
+
+
+def test_a_box_that_reaches_over_a_running_title_gives_way_unless_it_is_a_table():
+    title = [30, 2, 70, 10], {"Page-header": 0.3}
+    assert chosen(([0, 0, 100, 200], {"Text": 0.9}), title) == [
+        ("Text", [0, 10, 100, 200], 0.9),
+        ("Page-header", [30, 2, 70, 10], 0.3),
+    ]
+    assert chosen(([0, 0, 100, 200], {"Table": 0.9}), title) == [("Table", [0, 0, 100, 200], 0.9)]
+
+
+def test_second_guesses_repeat_no_block_and_score_below_the_default_threshold():
+    found = regions(
+        ([0, 0, 99, 99], {"Table": 0.6, "Picture": 0.4}), ([9, 9, 40, 40], {"Text": 0.9})
+    )
+    guesses = second_guesses(*found, select_blocks(*found, SETTINGS), SETTINGS)
+    assert [CLASSES[label] for label in guesses.labels] == ["Text", "Picture"]
+    assert 0.01 < guesses.scores[1] < guesses.scores[0] < 0.055
