@@ -111,13 +111,15 @@ def tidy(
 
 def _without(outer: NDArray, inner: NDArray) -> NDArray | None:
     """The outer box with one side moved in past the inner; None unless that lies along the side."""
-    size, inner_size = np.tile(outer[2:] - outer[:2], 2), np.tile(inner[2:] - inner[:2], 2)
-    opposite = np.roll(inner, 2)
-    lost = (opposite - outer) * (1, 1, -1, -1)
-    side = np.argmin(lost / size)
-    if not 0 < lost[side] < min(_RIM * size[side], 1.3 * inner_size[side]):
-        return None
-    return np.where(np.arange(4) == side, opposite, outer)
+    (x0, y0, x1, y1), (u0, v0, u1, v1) = outer.tolist(), inner.tolist()
+    width, height = x1 - x0, y1 - y0
+    share, cut, thickness, rest = min(
+        ((u1 - x0) / width, u1 - x0, u1 - u0, (u1, y0, x1, y1)),
+        ((x1 - u0) / width, x1 - u0, u1 - u0, (x0, y0, u0, y1)),
+        ((v1 - y0) / height, v1 - y0, v1 - v0, (x0, v1, x1, y1)),
+        ((y1 - v0) / height, y1 - v0, v1 - v0, (x0, y0, x1, v0)),
+    )
+    return np.array(rest) if share < _RIM and 0 < cut < 1.3 * thickness else None
 
 
 def _have_area(boxes: NDArray) -> NDArray[np.bool_]:

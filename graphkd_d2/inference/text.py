@@ -1,7 +1,8 @@
 """From the words of a block to its text."""
 
 import re
-from collections.abc import Container
+from collections import Counter
+from operator import add
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,44 +23,45 @@ def is_right_to_left(text: str) -> bool:
     return count > 0 and count > len(_LEFT_TO_RIGHT.findall(text))
 
 
-def block_text(words: Words, numbers: NDArray, in_rows: bool, page_words: Container[str]) -> str:
+def block_text(words: Words, numbers: NDArray, in_rows: bool, page_words: Counter[str]) -> str:
     """The text of one block.
 
     Words stay in the order in which they are stored, except where that jumps about: a drop
     capital or a bullet is often stored last, and a table may be stored column by column.
 
     Args:
-        words: The block's words, one or more, in their stored order.
-        numbers: Their positions among all the words of the page.
+        words: All those of the page.
+        numbers: The indices of the block's words, one or more, in their stored order.
         in_rows: Whether to give a line of text for each row, and not one flowing paragraph.
-        page_words: All the page's words, which show whether a hyphen belongs to a compound.
+        page_words: How often each word occurs on the page. That tells compounds from broken words.
     """
-    texts = words.texts.tolist()
-    left, top, right, bottom = turned(words.boxes, np.bincount(words.angles // 90).argmax()).T
-    if is_right_to_left("".join(texts)):
-        left = -right
-    line = float(np.median(bottom - top))
+    texts, spaced = words.texts[numbers].tolist(), words.spaced[numbers]
+    turns = np.bincount(words.angles[numbers] // 90).argmax()
+    left, top, right, bottom = turned(words.boxes[numbers], turns).T
+    heights = bottom - top
+    line = float(np.sort(heights)[(len(heights) - 1) // 2]) or 1
     # A drop capital belongs to the line at its top.
-    level = top + np.minimum(bottom - top, 1.5 * line) / 2
-    step = np.diff(level)
-    jumps = (np.diff(numbers) > 1) | (step < -line)
+    level, tall = top + np.minimum(heights, 1.5 * line) / 2, heights > 1.8 * line
+    step = level[1:] - level[:-1]
+    jumps = (numbers[1:] - numbers[:-1] > 1) | (step < -line) | (tall[1:] != tall[:-1])
     if in_rows and (step < -np.ptp(level) / 2 - line).any():  # stored by columns, not by cells
         jumps |= abs(step) > 0.6 * line
-    jumps |= np.diff(bottom - top > 2 * line)
-    starts = np.flatnonzero(np.append(True, jumps))
-    run = np.append(0, jumps.cumsum())
-    order = np.lexsort((left[starts][run], _rows(level[starts], line / 2)[run]))
+    if jumps.any():
+        starts, run = np.flatnonzero(np.append(True, jumps)), np.append(0, jumps.cumsum())
+        along = -right if is_right_to_left("".join(texts)) else left
+        order = np.lexsort((along[starts][run], _rows(level[starts], line / 2)[run]))
+        texts, tall, step = [texts[at] for at in order], tall[order], np.diff(level[order])
+        spaced = spaced[order] | (np.diff(numbers[order], prepend=0) != 1)
 
-    new_line = abs(np.diff(level[order])) > 0.6 * line
-    spaced = words.spaced[order][1:] | (np.diff(numbers[order]) != 1)
-    if len(order) > 1 and _is_drop_capital(texts[order[0]], (bottom - top)[order[0]] / line):
-        following = texts[order[1]]
-        is_a_word = texts[order[0]] in "AI" and following in page_words and len(following) > 3
-        new_line[0], spaced[0] = False, is_a_word and words.spaced[order[1]]
-    separators = np.where(new_line, "\n", np.where(spaced, " ", "")).tolist()
-    text = "".join(a + texts[b] for a, b in zip(["", *separators], order.tolist(), strict=True))
+    separators = np.where(abs(step) > 0.6 * line, "\n", np.where(spaced[1:], " ", "")).tolist()
+    if separators and tall[0] and texts[0].isupper() and sum(map(str.isalnum, texts[0])) == 1:
+        # After a drop capital, "A" + "fter" is one word and "A" + "river" is two.
+        is_word = texts[0] in "AI" and page_words[texts[1]] > 1
+        separators[0] = " " if is_word else ""
+    text = "".join(map(add, ["", *separators], texts))
     if not in_rows:
-        text = _BROKEN_WORD.sub(lambda match: _mended(match[1], match[2], page_words), text)
+        if "-\n" in text or SOFT_HYPHEN in text:
+            text = _BROKEN_WORD.sub(lambda match: _mended(match[1], match[2], page_words), text)
         text = _BREAK_IN_CJK.sub("", text).replace("\n", " ")
     return re.sub(rf"{SOFT_HYPHEN}(?=\w)", "", text).replace(SOFT_HYPHEN, "-")
 
@@ -72,11 +74,7 @@ def _rows(levels: NDArray, tolerance: float) -> NDArray[np.int64]:
     return rows
 
 
-def _is_drop_capital(text: str, lines: float) -> bool:
-    return lines > 1.8 and sum(map(str.isalnum, text)) == 1 and text.isupper()
-
-
-def _mended(head: str, tail: str, page_words: Container[str]) -> str:
+def _mended(head: str, tail: str, page_words: Counter[str]) -> str:
     """A word that was broken at a line's end. It keeps its hyphen only if it is a compound."""
     compound = f"{head}-{tail}"
     one_word = head[-1].isalpha() and (tail[0].islower() or (head.isupper() and tail.isupper()))

@@ -1,5 +1,6 @@
 """Sharing a PDF page's words out among its blocks, so that each is in exactly one."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -91,9 +92,10 @@ def fit_to_words(
     owners = find_owners(blocks.boxes, words)
     if "text" not in roles:
         return blocks, owners
-    held, kinds = np.unique(owners), roles[blocks.labels]
+    held, kinds, sizes = np.unique(owners), roles[blocks.labels], words.sizes
+    unusual = (words.angles != 0) | (sizes > 2 * np.median(sizes))
     for index, members in enumerate(members_of(owners, len(blocks))):
-        if len(members):
+        if unusual[members].any():
             owners[members[_strays(words.take(members), kinds[index])]] = NOBODY
     _adopt_neighbours(words, owners)
     boxes, needless = blocks.boxes.copy(), np.zeros(len(blocks), bool)
@@ -127,11 +129,9 @@ def snapped(blocks: Layout, words: Words, roles: NDArray[np.str_]) -> Layout:
 
 def with_texts(blocks: Layout, words: Words, owners: NDArray, roles: NDArray[np.str_]) -> Layout:
     """The blocks with the text of the words that they own; "" for those that own none."""
-    page_words = {text.strip(".,;:()") for text in words.texts.tolist()}
+    page_words = Counter([text.strip(".,;:()") for text in words.texts.tolist()])
     texts = (
-        block_text(words.take(members), members, kind in _IN_ROWS, page_words)
-        if len(members)
-        else ""
+        block_text(words, members, kind in _IN_ROWS, page_words) if len(members) else ""
         for members, kind in zip(members_of(owners, len(blocks)), roles[blocks.labels], strict=True)
     )
     return replace(blocks, texts=tuple(texts))

@@ -270,8 +270,8 @@ def _word_starts(
 
 def _corners(boxes: NDArray, to_pixels: NDArray) -> tuple[NDArray, NDArray]:
     """The upper left and lower right corners, in pixels, of (n, 4) boxes in the PDF's points."""
-    first, second = (part @ to_pixels[:2] + to_pixels[2] for part in np.hsplit(boxes, 2))
-    return np.minimum(first, second), np.maximum(first, second)
+    corners = to_pixels[:2].T @ boxes.T.reshape(2, 2, -1) + to_pixels[2, :, None]
+    return corners.min(axis=0).T, corners.max(axis=0).T  # stored by columns, which is quicker
 
 
 def _styles(page: _TextPage, leaders: list[int], to_pixels: NDArray) -> _Styles:

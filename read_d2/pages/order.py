@@ -63,13 +63,15 @@ def xy_cut(cores: NDArray, pictures: NDArray[np.bool_] | None = None) -> list[in
     pictures = np.zeros(len(cores), bool) if pictures is None else pictures
     wide_gap = _SECTION_GAP * np.ptp(cores[:, 1::2])
     inset = (cores[:, 2:] - cores[:, :2]) * (0.1, 0.25)
+    smaller = cores + np.hstack([inset, -inset])  # for a group that cannot be cut otherwise
     order, pending = [], [np.arange(len(cores))]
     while pending:
         group = pending.pop()
-        parts = [group]
-        for boxes in (cores, cores + np.hstack([inset, -inset])) if len(group) > 1 else ():
-            if len(parts := _cut(group, boxes, pictures, wide_gap)) > 1:
-                break
+        if len(group) == 1:
+            order.append(int(group[0]))
+            continue
+        parts = _cut(group, cores, pictures, wide_gap)
+        parts = parts if len(parts) > 1 else _cut(group, smaller, pictures, wide_gap)
         if len(parts) > 1:
             pending += reversed(parts)
         else:
@@ -97,28 +99,36 @@ def _split(group: Group, boxes: NDArray, axis: int) -> list[Group]:
 def _sections(bands: list[Group], boxes: NDArray, wide_gap: float) -> list[Group]:
     """Bands, joined where a gutter runs through them: paragraphs of two columns may end level."""
 
-    def columns(*groups: Group) -> int:
-        return len(_split(np.concatenate(groups), boxes, axis=0))
-
     tops = np.array([boxes[band[0], 1] for band in bands])
     gaps = tops[1:] - [boxes[band, 3].max() for band in bands[:-1]]
-    if len(gaps):  # on a page whose paragraphs are all far apart, that means nothing
+    if (gaps >= wide_gap).any():  # which means nothing if all the paragraphs are far apart
         wide_gap = max(wide_gap, 2 * float(np.median(_gaps_below(np.concatenate(bands), boxes))))
-    sections = bands[:1]
-    for at, band in enumerate(bands[1:], 1):
-        above = sections[-1]
-        upper, lower, both = columns(above), columns(band), columns(above, band)
-        joins = both > 1 and max(upper, lower) > 1
-        if joins and lower > 1:  # a title may span only some of the columns below it
-            joins = gaps[at - 1] < wide_gap and (upper > 1 or both >= lower)
+    spans = [_joined(boxes[band, ::2].tolist()) for band in bands]
+    sections, upper = [bands[:1]], spans[0]  # `upper` has the columns of the last section
+    for at, lower in enumerate(spans[1:], 1):
+        both = _joined(upper + lower)
+        joins = len(both) > 1 and max(len(upper), len(lower)) > 1
+        if joins and len(lower) > 1:  # a title may span only some of the columns below it
+            joins = gaps[at - 1] < wide_gap and (len(upper) > 1 or len(both) >= len(lower))
         # A heading under the columns belongs to the wide block that it is nearer to.
         elif joins and at < len(gaps) and gaps[at] < gaps[at - 1]:
-            joins = columns(above, band, bands[at + 1]) > 1
-        if joins:
-            sections[-1] = np.concatenate([above, band])
+            joins = len(_joined(both + spans[at + 1])) > 1
+        if not joins:
+            sections.append([])
+        sections[-1].append(bands[at])
+        upper = both if joins else lower
+    return [np.concatenate(section) for section in sections]
+
+
+def _joined(spans: list[list[float]]) -> list[list[float]]:
+    """The columns that spans from left to right make, where those that overlap are one."""
+    columns: list[list[float]] = []
+    for left, right in sorted(spans):
+        if columns and left <= columns[-1][1]:
+            columns[-1][1] = max(columns[-1][1], right)
         else:
-            sections.append(band)
-    return sections
+            columns.append([left, right])
+    return columns
 
 
 def _gaps_below(group: Group, boxes: NDArray) -> NDArray:

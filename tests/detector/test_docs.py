@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 from dataclasses import replace
+from importlib.util import find_spec
 
 import pytest
 from detectron2.data import DatasetCatalog, MetadataCatalog
@@ -84,6 +85,8 @@ def commands(script):
 def test_python_examples(name, desk):
     if "generator" in BLOCKS[name][1] and "register" in BLOCKS[name][1]:
         generator.save(generator.load(), "generator")
+    if "Tesseract" in BLOCKS[name][1] and not (find_spec("pytesseract") and shutil.which("tesseract")):
+        pytest.skip("needs Tesseract and pytesseract")
     exec(fewer(BLOCKS[name][1]), {})
 
 
