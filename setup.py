@@ -18,6 +18,7 @@ setup(
     },
     install_requires=[
         "ijson>=3.1",
+        "filelock",
         "layoutparser>=0.3.4,<0.4",  # we add to its catalog of models
         "lxml",
         "msgspec>=0.18",
@@ -32,7 +33,6 @@ setup(
     # Detectron2 is left out: its makers publish nothing on PyPI. See docs/install.md.
     extras_require={
         "train": [
-            "filelock",
             "font-caladea",
             "font-roboto",
             "font-source-sans-pro",

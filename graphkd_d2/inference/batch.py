@@ -3,7 +3,7 @@
 import io
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import chain, groupby, islice
 from pathlib import Path
@@ -65,7 +65,7 @@ def detect_page(detector: "Detector", page: StoredPage, threads: int) -> PageRes
 
 def map_pages(
     work: Callable[[StoredPage, int], T], pages: Iterable[StoredPage], threads: int
-) -> Iterator[T]:
+) -> Generator[T, None, None]:
     """``work`` on each page, in order, with only a few pages in memory.
 
     When the iterator is closed or interrupted, the pages in progress are given up at once.

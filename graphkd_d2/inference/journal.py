@@ -1,10 +1,39 @@
 """The finished pages of a detection job, so that a rerun can skip them."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from read_d2.pages.errors import InputError
+
 Record = dict[str, Any]
+
+
+def page_key(job: Any, file: Path, page: int | None) -> bytes:
+    """Names a job's result for a page of a file as it is now."""
+    stat = file.stat() if file.exists() else None
+    state = stat and (stat.st_size, stat.st_mtime_ns)
+    return json.dumps([job, str(file), page, state]).encode()
+
+
+@contextmanager
+def exclusive(journal: Path, results: Path | None) -> Iterator[None]:
+    """Be the only run that uses a journal. The system drops the lock of a run that is killed."""
+    from filelock import FileLock, Timeout  # slow to import, and unused if results are printed
+
+    path = journal.with_name(f"{journal.name}.lock")
+    try:
+        lock = FileLock(path).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{results}: another run is writing it") from None
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows deletes no open file, but filelock does on release
+                path.unlink()
 
 
 class Journal:
@@ -29,9 +58,7 @@ class Journal:
 
     def key(self, file: Path, page: int | None) -> bytes:
         """Names a page of a file as it is now."""
-        stat = file.stat() if file.exists() else None
-        state = stat and (stat.st_size, stat.st_mtime_ns)
-        return json.dumps([self._job, str(file), page, state]).encode()
+        return page_key(self._job, file, page)
 
     def __contains__(self, key: bytes) -> bool:
         return key in self._offsets

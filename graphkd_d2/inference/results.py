@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from graphkd_d2.inference.captions import link_captions
 from graphkd_d2.inference.drawing import draw_blocks
 from read_d2.pages.documents import PageImage
 from read_d2.pages.errors import InputError
@@ -57,17 +58,49 @@ class PageResult:
         corners = self.blocks.boxes.reshape(-1, 2, 2) @ to_points[:2] + to_points[2]
         return np.sort(corners, axis=1).reshape(-1, 4)
 
+    def to_dict(self, text: bool = True) -> dict[str, Any]:
+        """The page as a line of JSON Lines has it; or its ``file``, ``page`` and ``error``.
+
+        Args:
+            text: Whether the blocks of a PDF get ``text``, which is empty on a scan.
+        """
+        found, points = self.blocks, self.pdf_boxes
+        page = {"file": str(self.file), "page": self.page}
+        if found is None:
+            return {**page, "error": self.error}
+        columns: dict[str, Any] = {
+            "type": [self.classes[label] for label in found.labels],
+            "score": np.asarray(found.scores, float).round(4).tolist(),
+            "box": found.boxes.astype(float).round(2).tolist(),
+        }
+        if points is not None:
+            columns["pdf_box"] = points.round(2).tolist()
+            if text:
+                columns["text"] = found.texts or [""] * len(found)
+        blocks = [{name: column[i] for name, column in columns.items()} for i in range(len(found))]
+        for index, caption in link_captions(found, self.classes).items():
+            blocks[index]["caption"] = caption
+        return {
+            **page,
+            "width": round(found.width),
+            "height": round(found.height),
+            "blocks": blocks,
+        }
+
     def crop(self, index: int, dpi: float = PRINT_DPI) -> Image.Image:
         """A block with a thin margin: drawn anew from a PDF, or in an image file's own pixels."""
         source, blocks = self._require_page()
-        size, scale = source.image.size, 1.0
+        size = source.image.size
         box = (blocks.boxes[index] + _MARGIN * max(size) * np.array([-1, -1, 1, 1])).clip(
             0, size * 2
         )
-        if source.to_points is not None:
-            pixels_an_inch = 72 / np.hypot(*source.to_points[0])
-            scale = min(dpi / pixels_an_inch, _LONGEST_CROP / max(box[2:] - box[:2]))
-        return source.region(box, scale)
+        if source.to_points is None:
+            return source.region(box)
+        pixels_an_inch = 72 / np.hypot(*source.to_points[0])
+        scale = min(dpi / pixels_an_inch, _LONGEST_CROP / max(box[2:] - box[:2]))
+        crop = source.region(box, scale)
+        crop.info["dpi"] = (round(scale * pixels_an_inch),) * 2
+        return crop
 
     def draw(self) -> Image.Image:
         """A copy of the page with each block outlined, numbered and named."""

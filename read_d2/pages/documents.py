@@ -119,8 +119,8 @@ def list_files(
             files.setdefault(file.resolve(), file)
     if others:
         kinds = ", ".join(f"{kind} ({number})" for kind, number in sorted(others.items()))
-        message = "Passed over %d files that are neither PDFs nor images that Pillow can read: %s"
-        logging.getLogger(__name__).warning(message, others.total(), kinds)
+        message = "Passed over, as neither PDFs nor images that Pillow can read: %s; %d in all"
+        logging.getLogger(__name__).warning(message, kinds, others.total())
     return list(files.values())
 
 

@@ -23,7 +23,7 @@ from read_d2.pages.characters import read_characters
 from read_d2.pages.errors import InputError
 
 # A picture's width and height, and four bytes a pixel: red, green, blue, and one that is unused.
-Pixels = tuple[tuple[int, int], bytes]
+Pixels = tuple[tuple[int, int], pickle.PickleBuffer]
 _PAGES_PER_OPENING = 100  # PDFium keeps what it has parsed until the document is closed
 
 
@@ -92,9 +92,7 @@ class Renderer:
         raw.FPDF_RenderPageBitmap(*arguments)
         if self._document.formenv:
             raw.FPDF_FFLDraw(self._document.formenv, *arguments)
-        pixels = (width, height), bytes(bitmap.buffer)
-        bitmap.close()
-        return pixels
+        return (width, height), pickle.PickleBuffer(bitmap.buffer)  # sent with no copy
 
     def _load(self, index: int) -> Any:
         """The last page stays loaded, since parts of it are often asked for next."""
@@ -131,6 +129,11 @@ def serve(out_of_time: int) -> None:
     """
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not mix with the answers
+    if sys.platform == "linux":  # a wider pipe takes a page in three turns, in place of fifty
+        import fcntl
+
+        with suppress(OSError):  # the user's share of pipe memory may be used up
+            fcntl.fcntl(answers, fcntl.F_SETPIPE_SZ, 2**20)
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     renderer, deadline = Renderer(), math.inf
 
@@ -152,7 +155,7 @@ def serve(out_of_time: int) -> None:
         seconds, method, arguments = requests.get()
         deadline = time.process_time() + seconds
         try:
-            answer = getattr(renderer, method)(*arguments), None
+            answer: tuple[Any, str | None] = getattr(renderer, method)(*arguments), None
         except (InputError, pypdfium2.PdfiumError, OSError) as error:
             answer = None, str(error)
         deadline = math.inf

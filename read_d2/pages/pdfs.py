@@ -100,9 +100,10 @@ def _lent(worker: _Worker) -> Iterator[None]:
     _idle.append(worker)
 
 
-def start_workers(count: int) -> None:
-    """Have so many idle workers, which get ready while the caller does something else."""
-    _idle.extend([_Worker() for _ in range(count - len(_idle))])
+def start_worker() -> None:
+    """Start the first worker before it is needed, to get ready while the caller does other work."""
+    if not _idle:
+        _idle.append(_Worker())
 
 
 @atexit.register

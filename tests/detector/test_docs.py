@@ -31,6 +31,12 @@ BLOCKS = {
     for doc in DOCS
     for number, block in enumerate(re.findall(r"```(\w+)\n(.*?)```", doc.read_text(), re.S))
 }
+# Those that need Ray or Tesseract are run by tests/inference/test_recipes.py.
+PYTHON_EXAMPLES = [
+    name
+    for name, (kind, code) in BLOCKS.items()
+    if kind == "python" and not re.search(r"ray\.data|TesseractAgent", code)
+]
 FILES = ["pages", "mine", "real", "generated", "held_out", "train"]
 RUN_ELSEWHERE = ("pip", "make", "conda", "export")
 
@@ -81,7 +87,7 @@ def commands(script):
             yield [words[0].removeprefix(".venv/bin/"), *words[1:]]
 
 
-@pytest.mark.parametrize("name", [name for name, (kind, _) in BLOCKS.items() if kind == "python"])
+@pytest.mark.parametrize("name", PYTHON_EXAMPLES)
 def test_python_examples(name, desk):
     if "generator" in BLOCKS[name][1] and "register" in BLOCKS[name][1]:
         generator.save(generator.load(), "generator")

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import Mock
 
 import layoutparser
@@ -16,8 +17,8 @@ from PIL import Image
 
 import graphkd_d2
 from graphkd_d2.cli import main
+from graphkd_d2.inference import outputs
 from graphkd_d2.inference.detector import Detector
-from graphkd_d2.inference.outputs import Outputs
 from read_d2.formats.coco import read_coco
 from read_d2.formats.finder import ImageFinder
 from read_d2.formats.page_xml import NAMESPACE
@@ -93,11 +94,19 @@ def test_every_kind_of_file_and_array_gives_the_same_blocks(model, page, tmp_pat
     Image.fromarray(deep).save(tmp_path / "deep.png")
     Image.fromarray(~deep).save(tmp_path / "white-is-zero.tif", tiffinfo={262: 0})
     Image.fromarray(np.dstack([grey * 0, ~grey])).save(tmp_path / "clear.png")
+    Image.fromarray(deep >> 4).save(tmp_path / "twelve-bits.png")
     exif = Image.Exif()
     exif[0x0112] = 6
     for name in ("turned.png", "turned.tif"):
         page.transpose(Image.Transpose.ROTATE_90).save(tmp_path / name, exif=exif)
-    for source in [*tmp_path.iterdir(), grey, grey[:, :, None], deep, grey > 0, np.asarray(page)]:
+    for source in [
+        *tmp_path.iterdir(),
+        grey,
+        grey[:, :, None],
+        deep >> 4,
+        grey > 0,
+        np.asarray(page),
+    ]:
         assert same(model.find(source), expected), source
     page.convert("L").transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.tif", exif=exif)
     with Image.open(tmp_path / "a.tif") as opened:
@@ -204,7 +213,9 @@ def test_coco_output_can_be_trained_on_and_is_not_overwritten(folder, tmp_path, 
     for page in pages:
         assert Image.open(ImageFinder().find(out, page.file_name)).size == (page.width, page.height)
     assert {"score", "pdf_box"} <= set(json.loads(out.read_text())["annotations"][-1])
-    assert len(list((tmp_path / "drawn").iterdir())) == 6
+    assert len(list((tmp_path / "drawn").rglob("*.png"))) == 6
+    documents = [Path(page.document).name for page in pages]
+    assert documents == ["deeper", "in", "p10.tif", "p10.tif", "report.pdf", "report.pdf"]
     assert detect(folder, "--out", out) == 1
     assert "already exists" in capsys.readouterr().err
     assert detect(folder, "--out", out, "--overwrite") == 0
@@ -214,9 +225,12 @@ def test_coco_output_can_be_trained_on_and_is_not_overwritten(folder, tmp_path, 
 
 def test_page_xml_output(folder, tmp_path):
     assert detect(folder, "--out", tmp_path / "xml") == 0
-    assert len(list((tmp_path / "xml").glob("*.xml"))) == 6
+    names = sorted(f.relative_to(tmp_path / "xml").as_posix() for f in tmp_path.rglob("*.xml"))
+    assert names[:3] == ["deeper/p2.xml", "p10-p0001.xml", "p10-p0002.xml"] and len(names) == 6
     page = etree.parse(tmp_path / "xml/report-p0002.xml").find(f"{{{NAMESPACE}}}Page")
-    assert (tmp_path / "xml" / page.get("imageFilename")).is_file()
+    assert page.get("imageFilename") == "report-p0002.jpg"
+    page = etree.parse(tmp_path / "xml/deeper/p2.xml").find(f"{{{NAMESPACE}}}Page")
+    assert page.get("imageFilename") == "p2.JPG"  # eScriptorium matches it with no folder
     tags = [etree.QName(child).localname for child in page]
     assert tags == ["ReadingOrder", *["TextRegion"] * 4]
 
@@ -243,14 +257,11 @@ def test_a_rerun_skips_the_finished_pages(folder, tmp_path, monkeypatch):
     assert not list(tmp_path.glob(".*"))
 
 
-def test_ranks_share_the_pages(folder, tmp_path, monkeypatch):
-    monkeypatch.setenv("WORLD_SIZE", "2")
-    for rank in "01":
-        monkeypatch.setenv("RANK", rank)
-        assert detect(folder, "--out", tmp_path / "out.jsonl") == 0
-    first, second = (lines(tmp_path / f"out.rank{rank}.jsonl") for rank in "01")
-    assert len(first) == len(second) == 3
-    assert len({(record["file"], record["page"]) for record in first + second}) == 6
+def test_a_rank_without_torchrun_takes_all_pages(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "4")
+    monkeypatch.setenv("RANK", "0")
+    assert detect(folder / "p10.tif", "--out", tmp_path / "out.jsonl") == 0
+    assert [record["page"] for record in lines(tmp_path / "out.jsonl")] == [1, 2]
 
 
 def test_the_command_needs_no_torch_detectron2_layoutparser_or_opencv(folder):
@@ -291,7 +302,9 @@ def test_torchrun_keeps_every_ranks_pages_beside_a_bad_file(folder, tmp_path):
     command = [*torchrun, graphkd, "detect", folder, "--out", tmp_path / "out.jsonl"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert result.returncode == 1 and "a.png" in result.stderr
-    assert [len(lines(tmp_path / f"out.rank{rank}.jsonl")) for rank in "01"] == [3, 3]
+    first, second = (lines(tmp_path / f"out.rank{rank}.jsonl") for rank in "01")
+    assert len(first) == len(second) == 3
+    assert len({(record["file"], record["page"]) for record in first + second}) == 6
 
 
 def test_threads_share_the_torch_backend_without_mixing_pages(page, tmp_path):
@@ -309,21 +322,21 @@ def test_resizing_in_halves_leaves_no_seam():
 
 
 def test_corrected_xml_outlives_the_rerun_of_an_interrupted_job(folder, tmp_path, monkeypatch):
-    out, write = tmp_path / "xml", Outputs.write_xml
+    out, write = tmp_path / "xml", outputs.write_one_page
 
     def once(*arguments):
-        if list(out.glob("*.xml")):
+        if list(out.rglob("*.xml")):
             raise KeyboardInterrupt
         write(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Outputs, "write_xml", once)
+        patch.setattr(outputs, "write_one_page", once)
         assert detect(folder, "--out", out) == 130
-    (first,) = out.glob("*.xml")
+    (first,) = out.rglob("*.xml")
     first.write_text("corrected")
     assert detect(folder, "--out", out, "--score-threshold", 0.9) == 1
     assert detect(folder, "--out", out) == 0
-    assert first.read_text() == "corrected" and len(list(out.glob("*.xml"))) == 6
+    assert first.read_text() == "corrected" and len(list(out.rglob("*.xml"))) == 6
 
 
 def test_odd_file_names_cost_no_other_page(page, tmp_path, capsys):
@@ -331,7 +344,7 @@ def test_odd_file_names_cost_no_other_page(page, tmp_path, capsys):
         page.reduce(4).save(tmp_path / name)
     assert detect(tmp_path, "--out", tmp_path / "xml") == 1
     assert "XML cannot hold" in capsys.readouterr().err
-    assert sorted(file.name[0] for file in (tmp_path / "xml").iterdir()) == ["z", "頁"]
+    assert sorted(file.name[0] for file in (tmp_path / "xml").glob("*.xml")) == ["z", "頁"]
 
 
 def test_an_output_folder_among_the_inputs_hides_only_our_pictures(folder, tmp_path):

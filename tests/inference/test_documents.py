@@ -2,6 +2,7 @@
 
 import struct
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, TiffImagePlugin
@@ -97,3 +98,31 @@ def test_a_forms_values_are_drawn_without_a_highlight(tmp_path):
     )
     pixels = np.asarray(single_page(tmp_path / "a.pdf").image.convert("L"))
     assert 100 < (pixels < 128).sum() < (pixels < 255).sum() < 20_000
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.pgm"])
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+def test_fewer_bits_in_a_16_bit_file_reach_white(tmp_path, name, bits):
+    ramp = np.arange(256, dtype=np.uint16).reshape(16, 16)
+    cv2.imwrite(str(tmp_path / name), ramp << (bits - 8))
+    assert np.array_equal(np.asarray(single_page(tmp_path / name).image)[:, :, 0], ramp)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize(("bits", "error"), [(12, 16), (16, 0)])
+def test_12_bits_in_16_bit_colour_are_not_blank(tmp_path, name, bits, error):
+    ramp = np.arange(256, dtype=np.uint16).reshape(16, 16, 1).repeat(3, axis=2)
+    cv2.imwrite(str(tmp_path / name), ramp << (bits - 8))
+    assert np.abs(np.asarray(single_page(tmp_path / name).image, int) - ramp).max() <= error
+
+
+def test_a_search_takes_what_can_be_read_and_counts_the_rest(tmp_path, caplog):
+    kinds = {"2101.01234": "PDF", "a.jfif": "JPEG", "b.pbm": "PPM", "c.tga": "TGA", "d": "PDF"}
+    for name, kind in {**kinds, "icon.ico": "ICO"}.items():
+        grey(9).save(tmp_path / name, kind)
+    for name in ("a.heic", "b.HEIC", "LICENSE", ".hidden"):
+        (tmp_path / name).write_text("unreadable")
+    files = list_files([tmp_path])
+    assert [file.name for file in files] == list(kinds)
+    assert all(page.load().image.getpixel((0, 0)) == (9, 9, 9) for page in pages_of(files))
+    assert ".heic (2), .ico (1), no suffix (1); 4 in all" in caplog.text
