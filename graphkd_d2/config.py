@@ -104,6 +104,7 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.SYNTHETIC.REGION_SHARE = RenderSettings.region_share
     node.SYNTHETIC.SCAN_SHARE = RenderSettings.scan_share
     node.SYNTHETIC.ORNATE_SHARE = RenderSettings.ornate_share
+    node.SYNTHETIC.UNUSUAL_SHARE = RenderSettings.unusual_share
     node.SYNTHETIC.FONTS = ""
     node.SYNTHETIC.TEXTS = ""
     node.SYNTHETIC.PHOTOS = ""

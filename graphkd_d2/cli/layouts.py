@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -168,6 +169,7 @@ def _render_arguments(parser: argparse.ArgumentParser) -> None:
         ("region", "are made of those regions"),
         ("scan", "look scanned"),
         ("ornate", "have ornaments and irregular type"),
+        ("unusual", "are slides, covers, forms, in other scripts and the like"),
     ):
         default = getattr(RenderSettings, f"{name}_share")
         text = f"the share of pages that {pages} (default: {default})"
@@ -190,8 +192,10 @@ def _render(args: argparse.Namespace) -> None:
     from read_d2.synthetic.series import SyntheticPages
     from read_d2.synthetic.store import ANNOTATIONS, write_folder
 
-    shares, folders = (args.region_share, args.scan_share), (args.fonts, args.texts, args.photos)
-    settings = RenderSettings(args.size, *shares, *folders, dict(args.painter), args.ornate_share)
+    args.painters = dict(args.painter)
+    settings = RenderSettings(
+        **{key.name: getattr(args, key.name) for key in fields(RenderSettings)}
+    )
     real = read_checked([args.regions])[0] if args.regions else None
     pages = SyntheticPages(args.model, settings, real)
     write_folder(pages, args.out, args.count, args.seed, args.workers)

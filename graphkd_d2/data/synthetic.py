@@ -114,6 +114,7 @@ def _settings(node: CfgNode) -> RenderSettings:
         photos,
         _pairs(node, "PAINTERS"),
         node.ORNATE_SHARE,
+        node.UNUSUAL_SHARE,
     )
 
 

@@ -67,6 +67,12 @@ class Materials:
         return [*sorted(fonts), *self.text_files, *self.photo_files]
 
     @cached_property
+    def right_to_left_family(self) -> Family:
+        """Fonts with Hebrew and Arabic letters."""
+        folder = _package("matplotlib") / "mpl-data/fonts/ttf"
+        return Family(*(folder / f"DejaVuSans{end}.ttf" for end in ("", "-Bold", "")))
+
+    @cached_property
     def words(self) -> list[str]:
         """Running text; by default, the prose of Python's own reference."""
         if not self.text_files:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageDraw, ImageOps
 
+from read_d2.render.canvas import Box
 from read_d2.render.style import Style, colour
 
 _WORDS = ("text", "list", "heading", "title", "caption", "footnote", "running")
-Box = tuple[float, float, float, float]
 Boxes = tuple[NDArray[np.int64], NDArray[np.int64]]  # (n, 4) boxes, and their labels
 
 

@@ -10,8 +10,10 @@ from read_d2.render.pictures import paint_picture
 from read_d2.render.tables import paint_table
 from read_d2.render.typeset import Brush
 
+Painter = Callable[[Brush], None]
+
 # For each kind: its painter, and the other class names that mean it, in lower-case letters.
-KINDS: dict[str, tuple[Callable[[Brush], None], str]] = {
+KINDS: dict[str, tuple[Painter, str]] = {
     "text": (prose.paint_text, "paragraph textregion body bodytext plaintext"),
     "list": (prose.paint_list_item, "listitem"),
     "caption": (prose.paint_caption, "figurecaption tablecaption"),

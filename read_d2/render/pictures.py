@@ -1,8 +1,9 @@
 """The painter of pictures: charts, diagrams, photographs and logos."""
 
 import math
+from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,12 @@ _CHARTS, _CHART_AREA = 24, 380 * 280
 def paint_picture(brush: Brush) -> None:
     if min(brush.width, brush.height) < 5 * brush.style.size:
         small = [_logo, _wordmark, _wordmark] if brush.style.ornate else [_logo, _logo]
-        brush.rng.choice([*small, _photograph])(brush)
+        brush.rng.choice([*small, paint_photograph])(brush)
     else:
-        brush.rng.choice([_charts, _charts, _diagram, _photograph])(brush)
+        brush.rng.choice([_charts, _charts, _diagram, paint_photograph])(brush)
 
 
-def _photograph(brush: Brush) -> None:
+def paint_photograph(brush: Brush) -> None:
     rng = brush.rng
     photo = brush.materials.photo(rng.choice(brush.materials.photo_files))
     scale = min(photo.width / brush.width, photo.height / brush.height) * rng.uniform(0.4, 0.99)
@@ -35,6 +36,20 @@ def _photograph(brush: Brush) -> None:
     if rng.random() < 0.5:
         crop = crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
     brush.tile.paste(crop.convert("L") if rng.random() < 0.2 else crop)
+
+
+def paint_panels(brush: Brush) -> None:
+    """Photographs in a close grid, which are one picture."""
+    across, down, gap = brush.rng.randint(2, 4), brush.rng.randint(1, 3), brush.rng.randint(2, 8)
+    width, height = (brush.width + gap) // across, (brush.height + gap) // down
+    for column, row in product(range(across), range(down)):
+        panel = Image.new("RGB", (max(width - gap, 1), max(height - gap, 1)))
+        paint_photograph(replace(brush, tile=panel))
+        brush.tile.paste(panel, (column * width, row * height))
+
+
+def paint_logo(brush: Brush) -> None:
+    brush.rng.choice([_logo, _wordmark, _wordmark])(brush)
 
 
 def _logo(brush: Brush) -> None:
@@ -104,7 +119,7 @@ def _charts(brush: Brush) -> None:
     for column in range(across):
         for row in range(down):
             chart = _chart(rng.randrange(_CHARTS), shape).resize(size, Image.Resampling.BILINEAR)
-            paper = Image.new("RGB", size, brush.style.paper)
+            paper = Image.new("RGB", size, "white" if brush.style.dark else brush.style.paper)
             brush.tile.paste(ImageChops.multiply(chart, paper), (column * size[0], row * size[1]))
 
 

@@ -97,6 +97,45 @@ def paint_running_head(brush: Brush) -> None:
         x = brush.put(font.word(str(rng.randint(place == 0, 9))), x, 0) - 1
 
 
+def paint_address(brush: Brush) -> None:
+    _short_lines(brush, "left", "title")
+
+
+def paint_centred_lines(brush: Brush) -> None:
+    """Authors and their institutes, or the lines under a title."""
+    _short_lines(brush, "centre", "title")
+
+
+def paint_listing(brush: Brush) -> None:
+    _short_lines(brush, "left", "plain", indents=3)
+
+
+def paint_field(brush: Brush) -> None:
+    """A form's label and a line to write on; in a narrow box, a span of years."""
+    style, rng = brush.style, brush.rng
+    font, _ = brush.rows(style.body.regular, style.size, 1)
+    if brush.width < 9 * font.size:
+        year = rng.randint(2005, 2020)
+        word = font.word(f"{year} - {year + 2}")
+        brush.put(word, max(brush.width - word.width, 0), 0)
+        return
+    end = min(font.size * rng.uniform(5, 12), brush.width / 2)
+    brush.line(font, brush.words(font, "title"), (0, end), 0)
+    brush.pen.line((end, font.ascent + 1, brush.width, font.ascent + 1), style.ink)
+
+
+def _short_lines(brush: Brush, align: str, case: str, indents: int = 0) -> None:
+    style, rng = brush.style, brush.rng
+    font, rows = brush.rows(rng.choices(style.body, [5, 1, 1])[0], style.size, style.leading)
+    words = brush.words(font, case)
+    for y in rows:
+        spare = brush.width * rng.uniform(0, 0.5)
+        left = (
+            spare / 2 if align == "centre" else min(2 * font.size * rng.randint(0, indents), spare)
+        )
+        brush.line(font, words, (left, left + brush.width - spare), y, align)
+
+
 def _display_rows(brush: Brush, file: Path, largest: float) -> tuple[Face, list[int]]:
     """The largest type that fills the height in whole lines, and leaves room for a word."""
     largest = min(largest, max(brush.width / 4, brush.style.size))

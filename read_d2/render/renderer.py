@@ -1,6 +1,7 @@
 """From a layout to a page and its true labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -9,14 +10,17 @@ from PIL import Image, ImageDraw
 
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection, Layout
+from read_d2.render.canvas import Canvas
+from read_d2.render.genres import Genre
 from read_d2.render.materials import Materials
 from read_d2.render.ornaments import add_front_matter, add_ornaments
 from read_d2.render.painters import KINDS, kinds_of
-from read_d2.render.regions import Patch, RegionBank
-from read_d2.render.scan import scan
+from read_d2.render.regions import RegionBank
+from read_d2.render.scan import MAX_SKEW, scan
 from read_d2.render.settings import RenderSettings
 from read_d2.render.style import Style
-from read_d2.render.typeset import MIN_SIZE, Brush
+from read_d2.render.twists import Twist
+from read_d2.render.typeset import MIN_SIZE
 
 
 class Renderer:
@@ -47,26 +51,68 @@ class Renderer:
     def render(self, layout: Layout, seed: int | str) -> tuple[Image.Image, Layout]:
         """The RGB page, and the boxes and polygons of what was painted on it.
 
-        A box shrinks to its content, and one with no room for any is left out.
+        A box shrinks to its content, and one with no room for any is left out. Most unusual
+        pages are laid out by the rules of a genre, and take nothing from the layout.
         """
-        rng, scale = Random(seed), self.settings.size / max(layout.width, layout.height)
+        rng, twist = (
+            Random(seed),
+            Twist.draw(Random(f"{seed} unusual"), self.settings.unusual_share),
+        )
+        if twist.genre:
+            canvas = self._arrange(twist.genre, twist, rng)
+        else:
+            ornate = Random(f"{seed} ornate").random() < self.settings.ornate_share
+            canvas = self._follow(layout, twist, ornate, rng)
+        style = canvas.style
+        if style.ornate and not style.dark and not (twist.genre and rng.random() < 0.6):
+            kinds = [self.kinds[label] for label in canvas.labels]
+            canvas.page = add_ornaments(canvas.page, canvas.boxes, kinds, style, rng)
+        if style.right_to_left:
+            canvas.mirror()
+        for overprint in twist.overprints:
+            overprint(canvas)
+        if rng.random() < self.settings.scan_share or twist.max_skew > MAX_SKEW:
+            canvas.page, canvas.outlines = scan(canvas.page, canvas.outlines, rng, twist.max_skew)
+        layout = Layout(
+            canvas.boxes,
+            np.array(canvas.labels, np.int64),
+            *canvas.page.size,
+            segmentations=tuple([points.round(2).ravel().tolist()] for points in canvas.outlines),
+        )
+        # A block at the very edge may have been skewed off the page.
+        return canvas.page, layout.take((layout.boxes[:, 2:] > layout.boxes[:, :2]).all(axis=1))
+
+    def _arrange(self, genre: Genre, twist: Twist, rng: Random) -> Canvas:
+        """A page that a genre's rules lay out."""
+        shape, long = rng.choice(genre.shapes), self.settings.size
+        size = round(long * min(shape, 1)), round(long / max(shape, 1))
+        type_size = max(round(rng.uniform(*genre.type_sizes) * long / 1025), MIN_SIZE)
+        style = Style.draw(rng, self.materials, type_size).made_ornate(rng)
+        # Paragraphs are told apart by an indent, by space, or by both.
+        spacing = 0 if style.indent and rng.random() < 0.7 else rng.uniform(0.5, 1.4)
+        canvas = self._canvas(size, replace(style, spacing=spacing), twist, rng)
+        genre.arrange(canvas)
+        return canvas
+
+    def _follow(self, layout: Layout, twist: Twist, ornate: bool, rng: Random) -> Canvas:
+        """A page with the blocks of a layout."""
+        scale = self.settings.size / max(layout.width, layout.height)
         size = max(round(layout.width * scale), 1), max(round(layout.height * scale), 1)
-        boxes = (layout.boxes * scale).round().clip(0, size * 2).astype(int)
-        style = Style.draw(rng, self.materials, self._type_size(boxes, layout.labels, rng))
-        labels = layout.labels
-        if Random(f"{seed} ornate").random() < self.settings.ornate_share:
+        boxes, labels = (layout.boxes * scale).round().clip(0, size * 2).astype(int), layout.labels
+        style = Style.draw(rng, self.materials, self._type_size(boxes, labels, rng))
+        if ornate:
             style = style.made_ornate(rng)
             boxes, labels = add_front_matter((boxes, labels), self.kinds, size, style.size, rng)
-        page = Image.new("RGB", size, style.paper)
+        canvas = self._canvas(size, style, twist, rng)
         from_real = rng.random() < self.settings.region_share
-        self._draw_rules(page, boxes, labels, style, rng)
+        self._draw_rules(canvas.page, boxes, labels, canvas.style, rng)
 
         painted = {}
         # Large boxes first, so that a box inside another stays visible.
         for index in np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable"):
-            outline = self._paint(page, boxes[index], labels[index], style, rng, from_real)
+            outline = canvas.fill(boxes[index], labels[index], canvas.style, from_real)
             if outline is not None:
-                painted[index] = outline.clip(0, size)
+                painted[index] = outline
         for index in set(range(len(boxes))) - set(painted):
             # A frame or a row has no ink of its own: it is the box around what it holds.
             box = boxes[index]
@@ -75,52 +121,15 @@ class Renderer:
             ]
             if held:
                 painted[index] = box[[[0, 1], [2, 1], [2, 3], [0, 3]]].astype(float)
-        outlines = [painted[index] for index in sorted(painted)]
-        labels = labels[sorted(painted)]
-        if style.ornate:
-            kinds = [self.kinds[label] for label in labels]
-            page = add_ornaments(page, _bounds(outlines), kinds, style, rng)
-        if rng.random() < self.settings.scan_share:
-            page, outlines = scan(page, outlines, rng)
-        return page, Layout(
-            _bounds(outlines),
-            labels,
-            *size,
-            segmentations=tuple([points.round(2).ravel().tolist()] for points in outlines),
-        )
+        canvas.outlines = [painted[index] for index in sorted(painted)]
+        canvas.labels = labels[sorted(painted)].tolist()
+        return canvas
 
-    def _paint(
-        self, page: Image.Image, box: NDArray, label: int, style: Style, rng: Random, real: bool
-    ) -> NDArray[np.float64] | None:
-        """Fill one box, and return the (n, 2) outline of its content."""
-        left, top, right, bottom = box.tolist()
-        width, height, kind = right - left, bottom - top, self.kinds[label]
-        if min(width, height) < MIN_SIZE:
-            return None
-        patch, margin = None, 0
-        if self.bank and (real or not kind):
-            patch = self.bank.fit(label, width, height, style.paper, rng, strict=bool(kind))
-        drawn = patch is None
-        if drawn and kind:
-            tile = Image.new("RGB", (width, height), style.paper)
-            brush = Brush(tile, style, self.materials, rng)
-            KINDS[kind][0](brush)
-            if ink := brush.content():
-                patch, left, top = Patch(tile.crop(ink)), left + ink[0], top + ink[1]
-                # The cells of many fonts are a little taller than their letters.
-                margin = 0 if kind in ("picture", "table") else style.padding
-        if patch is None:
-            return None
-        page.paste(patch.image, (left, top))
-        x, y = patch.image.size
-        corners = np.array([(0, -margin), (x, -margin), (x, y + margin), (0, y + margin)], float)
-        if style.ornate and drawn:  # real labels leave a pixel or two of paper
-            top_gap, right_gap, bottom_gap = (rng.expovariate(14 / style.size) for _ in range(3))
-            gaps = np.minimum([top_gap, right_gap, bottom_gap / 2], style.size / 4)
-            corners[:2, 1] -= gaps[0]
-            corners[1:3, 0] += gaps[1]
-            corners[2:, 1] += gaps[2]
-        return (corners if patch.outline is None else patch.outline) + np.array([left, top])
+    def _canvas(self, size: tuple[int, int], style: Style, twist: Twist, rng: Random) -> Canvas:
+        style = style.in_script(twist.script, self.materials)
+        style = style.made_dark(rng) if twist.dark else style
+        page = Image.new("RGB", size, style.paper)
+        return Canvas(page, style, rng, self.classes, self.kinds, self.materials, self.bank)
 
     def _type_size(self, boxes: NDArray, labels: NDArray, rng: Random) -> int:
         """The size of the body type: that of the layout's one-line blocks, if it has any."""
@@ -147,7 +156,3 @@ class Renderer:
         for left, right, y in lines[:3]:
             if not ((boxes[:, 1] - 2 <= y) & (y <= boxes[:, 3] + 2)).any():
                 pen.line((left, y, right, y), style.heading_ink)
-
-
-def _bounds(outlines: list[NDArray[np.float64]]) -> NDArray[np.float64]:
-    return np.reshape([[*points.min(axis=0), *points.max(axis=0)] for points in outlines], (-1, 4))

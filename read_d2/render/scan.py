@@ -14,13 +14,13 @@ _GRAIN = 256
 
 
 def scan(
-    page: Image.Image, outlines: list[NDArray[np.float64]], rng: Random
+    page: Image.Image, outlines: list[NDArray[np.float64]], rng: Random, max_skew: float = MAX_SKEW
 ) -> tuple[Image.Image, list[NDArray[np.float64]]]:
     """Skew, blur, noise, paper tone and compression. The (n, 2) outlines turn with the page."""
     if rng.random() < 0.7:
         page = page.convert("L")
-    if rng.random() < 0.6:
-        degrees = rng.uniform(-MAX_SKEW, MAX_SKEW)
+    if rng.random() < 0.6 or max_skew > MAX_SKEW:
+        degrees = rng.uniform(-max_skew, max_skew)
         page = page.rotate(degrees, Image.Resampling.BILINEAR, fillcolor=page.getpixel((0, 0)))
         cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
         centre, turn = np.array(page.size) / 2, np.array([[cos, -sin], [sin, cos]])

@@ -20,6 +20,8 @@ class RenderSettings:
         fonts, texts, photos: Folders to use in place of the built-in material.
         painters: For a class name, the kind of region to draw, where the name does not say.
         ornate_share: The share of pages with irregular type, ornaments, logos and looser labels.
+        unusual_share: The share of pages of the kinds that annotated sets seldom hold: slides,
+            covers, forms, newspapers, other scripts, watermarks and more.
     """
 
     size: int = 1025
@@ -30,11 +32,12 @@ class RenderSettings:
     photos: Path | None = None
     painters: Mapping[str, str] = field(default_factory=dict)
     ornate_share: float = 0.0
+    unusual_share: float = 0.0
 
     def __post_init__(self) -> None:
         low, high = SIZE_RANGE
         if not low <= self.size <= high:
             raise InputError(f"the page size must be from {low} to {high}, not {self.size}")
-        for name in ("region_share", "scan_share", "ornate_share"):
+        for name in ("region_share", "scan_share", "ornate_share", "unusual_share"):
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"{name} must be from 0 to 1, not {getattr(self, name)}")

@@ -6,13 +6,14 @@ from pathlib import Path
 from random import Random
 
 from read_d2.render.materials import Family, Materials
+from read_d2.render.scripts import ALPHABETS
 
 Colour = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
 class Style:
-    """Sizes are in pixels, and ``leading`` in ems."""
+    """Sizes are in pixels, and ``leading`` and the ``spacing`` of paragraphs in ems."""
 
     body: Family
     heading_font: Path
@@ -32,6 +33,16 @@ class Style:
     table_fill: str
     padding: int
     ornate: bool = False
+    script: str = "latin"
+    spacing: float = 0
+
+    @property
+    def dark(self) -> bool:
+        return sum(self.paper) < 384
+
+    @property
+    def right_to_left(self) -> bool:
+        return self.script in ALPHABETS
 
     @classmethod
     def draw(cls, rng: Random, materials: Materials, size: int) -> "Style":
@@ -76,6 +87,25 @@ class Style:
             leading=rng.uniform(1.7, 2.1) if rng.random() < 0.12 else self.leading,
             heading_font=self.body.italic if rng.random() < 0.12 else self.heading_font,
             bullet=rng.choice(marks) if rng.random() < 0.35 else self.bullet,
+        )
+
+    def made_dark(self, rng: Random) -> "Style":
+        """With light type on dark paper."""
+        paper = colour(rng.choice([0.6, rng.random()]), rng.random(), rng.uniform(0.05, 0.45))
+        accent, ink = (
+            colour(rng.random(), rng.uniform(0.2, 0.7), 1),
+            colour(0, 0, rng.uniform(0.85, 1)),
+        )
+        heading_ink = rng.choice([ink, accent])
+        return replace(self, paper=paper, ink=ink, accent=accent, heading_ink=heading_ink)
+
+    def in_script(self, script: str, materials: Materials) -> "Style":
+        """With words in another script, and a font that has its letters."""
+        if script not in ALPHABETS:
+            return replace(self, script=script)
+        body = materials.right_to_left_family
+        return replace(
+            self, script=script, body=body, heading_font=body.bold, caption_font=body.regular
         )
 
     def tint(self, strength: float) -> Colour:

@@ -58,6 +58,40 @@ def paint_table(brush: Brush) -> None:
     _rule(brush, xs, ys)
 
 
+def paint_form(brush: Brush) -> None:
+    """Ruled rows of unequal boxes, each with a small label and perhaps an entry or a tick box."""
+    style, rng, width, height = brush.style, brush.rng, brush.width - 1, brush.height - 1
+    small, font = face(style.body.regular, style.size * 0.75), face(style.body.italic, style.size)
+    rows, filled = max(round(height / style.size / rng.uniform(2.4, 3.6)), 1), rng.random()
+    labels, entries = brush.words(small, "title"), brush.words(font, "title")
+    for top, bottom in pairwise(row * height // rows for row in range(rows + 1)):
+        cuts = sorted(rng.sample(range(1, 6), rng.randint(0, 3)))
+        for left, right in pairwise(cut * width // 6 for cut in (0, *cuts, 6)):
+            shade = style.tint(0.15) if rng.random() < 0.1 else None
+            brush.pen.rectangle((left, top, right, bottom), shade, style.ink)
+            span, y = (left + 4, rng.uniform((left + right) / 2, right)), bottom - font.height - 3
+            brush.line(small, labels, span, top + 3)
+            if rng.random() < 0.2:
+                brush.pen.rectangle(
+                    (left + 5, y, left + 5 + small.size, y + small.size), None, style.ink
+                )
+            elif rng.random() < filled:
+                brush.line(font, entries, span, y)
+
+
+def paint_contents(brush: Brush) -> None:
+    """A table of contents: headings, dots that lead the eye, and page numbers."""
+    style, rng = brush.style, brush.rng
+    font, rows = brush.rows(style.body.regular, style.size, rng.uniform(1.4, 2.2))
+    words, dots = brush.words(font, "title"), font.word(rng.choice([". " * 8, "." * 16, " " * 16]))
+    for number, y in enumerate(rows, 1):
+        end, last = brush.width * rng.uniform(0.3, 0.7), brush.width - 2 * font.size - dots.width
+        brush.line(font, words, (rng.choice([0, 2 * font.size]), end), y)
+        for x in range(last, int(end) - dots.width // 2, -dots.width):
+            brush.put(dots, x, y)
+        _right_aligned(brush, font, str(3 * number), (0, brush.width), y, None)
+
+
 def _right_aligned(
     brush: Brush, font: Face, text: str, span: tuple[int, int], y: float, ink: Colour | None
 ) -> None:

@@ -7,9 +7,10 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
-from PIL import Image, ImageChops, ImageDraw, ImageFont
+from PIL import Image, ImageChops, ImageDraw, ImageFont, ImageOps
 
 from read_d2.render.materials import Materials
+from read_d2.render.scripts import IDEOGRAPHIC, ideographs, spelt_word
 from read_d2.render.style import Colour, Style
 
 MIN_SIZE = 4
@@ -35,7 +36,7 @@ class Face:
         return self._words[text]
 
 
-@lru_cache(maxsize=768)
+@lru_cache(maxsize=1024)
 def _face(file: Path, size: int) -> Face:
     return Face(file, size)
 
@@ -48,7 +49,11 @@ def face(file: Path, size: float) -> Face:
 
 @dataclass
 class Brush:
-    """What a painter is given: a blank tile of the box's size, and the page's style."""
+    """What a painter is given: a tile of the box's size, and the page's style.
+
+    A page that reads from right to left is painted from the left with mirrored words, and is
+    mirrored as a whole at the end.
+    """
 
     tile: Image.Image
     style: Style
@@ -58,12 +63,11 @@ class Brush:
     def __post_init__(self) -> None:
         self.pen = ImageDraw.Draw(self.tile)
         self.width, self.height = self.tile.size
-        self._top, self._bottom = self.height, 0
+        self._blank, self._top, self._bottom = self.tile.copy(), self.height, 0
 
     def content(self) -> tuple[int, int, int, int] | None:
         """The box of the ink, and as in real labels the full height of the lines of type."""
-        blank = Image.new("RGB", self.tile.size, self.style.paper)
-        if ink := ImageChops.difference(self.tile, blank).getbbox():
+        if ink := ImageChops.difference(self.tile, self._blank).getbbox():
             top, bottom = max(self._top, 0), min(self._bottom, self.height)
             return ink[0], min(ink[1], top), ink[2], max(ink[3], bottom)
         return None
@@ -71,6 +75,13 @@ class Brush:
     def words(self, font: Face, case: str = "plain") -> Iterator[Image.Image]:
         """Endless running text, which starts with a capital."""
         words, first = self.materials.words, self.rng.randrange(_PASSAGE)
+        script = self.style.script
+        while script != "latin":
+            index = self.rng.randrange(_PASSAGE)
+            if script in IDEOGRAPHIC:
+                yield ideographs(index, font.height, case != "plain", script == "vertical")
+            else:
+                yield font.word(spelt_word(script, index))
         for index in count(first):
             word = words[(font.passage + index % _PASSAGE) % len(words)]
             if case != "plain":
@@ -83,6 +94,8 @@ class Brush:
 
     def put(self, mask: Image.Image, x: float, y: float, ink: Colour | None = None) -> int:
         """Paste a word, and return where it ends."""
+        if self.style.right_to_left:
+            mask = ImageOps.mirror(mask)
         self.pen.bitmap((int(x), int(y)), mask, ink or self.style.ink)
         self._top, self._bottom = min(self._top, int(y)), max(self._bottom, int(y) + mask.height)
         return int(x) + mask.width
@@ -98,17 +111,18 @@ class Brush:
     ) -> None:
         """Fill a span with as many words as fit, and with part of one if none does."""
         left, right = span
-        room, chosen, misses = right - left + font.space, list[Image.Image](), 0
+        space = 0 if self.style.script in IDEOGRAPHIC else font.space
+        room, chosen, misses = right - left + space, list[Image.Image](), 0
         while misses < (3 if align == "justify" or not chosen else 1):
             word = next(words)
-            if word.width + font.space <= room:
+            if word.width + space <= room:
                 chosen.append(word)
-                room -= word.width + font.space
+                room -= word.width + space
             else:
                 misses += 1
         if not chosen:
             chosen, room = [word.crop((0, 0, max(int(right - left), 1), word.height))], 0
-        gap = font.space + (room / (len(chosen) - 1) if align == "justify" and chosen[1:] else 0)
+        gap = space + (room / (len(chosen) - 1) if align == "justify" and chosen[1:] else 0)
         x = left + (room / 2 if align == "centre" else 0)
         for word in chosen:
             self.put(word, x, y, ink)
