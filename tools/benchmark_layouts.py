@@ -1,6 +1,7 @@
 """Measure READ and DocSim, and write the figures of docs/read.md and docs/docsim.md to results/.
 
 quality NAME TRAIN.json (--test TEST.json | --train-pages N)    every generator on one collection
+shipped TEST.json --train TRAIN.json...    the shipped generators on held-out pages
 timing REAL.json    sampling, and `graphkd layouts score` beside a plain loop; run it idle
 memory REAL.json    the command's peak memory at two sizes; needs Linux
 """
@@ -24,7 +25,7 @@ from read_d2 import generator
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.generator.hierarchy import Hierarchy, Relation
 from read_d2.metrics import normalised_docsim, score_sets
-from read_d2.pages.layout import Collection, Layout
+from read_d2.pages.layout import Collection, Layout, merge
 
 SAMPLES, SCORED = 5000, 20_000
 Figures = dict[str, Any]
@@ -76,6 +77,13 @@ def quality(args: argparse.Namespace) -> Figures:
         for strength in (0, 1)
     }
     return figures
+
+
+def shipped(args: argparse.Namespace) -> Figures:
+    args.name = f"shipped_{args.annotations.parent.name}"
+    test, train = read_coco(args.annotations), merge([read_coco(file) for file in args.train])
+    names = sorted(folder.name for folder in generator.store.ZOO.iterdir())
+    return {name: row(test, generator.load(name).sample(SAMPLES), train) for name in names}
 
 
 def row(test: Collection, samples: Collection, train: Collection) -> Figures:
@@ -198,7 +206,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     modes = parser.add_subparsers(required=True)
-    for run in (quality, timing, memory):
+    for run in (quality, shipped, timing, memory):
         mode = modes.add_parser(run.__name__)
         mode.set_defaults(run=run, name=run.__name__)
         if run is quality:
@@ -207,9 +215,14 @@ def main() -> None:
             split.add_argument("--test", type=Path, help="held-out pages")
             split.add_argument("--train-pages", type=int, help="train on so many, test on the rest")
             mode.add_argument("--keep", type=Path, help="a folder for the trained generators")
+        if run is shipped:
+            mode.add_argument(
+                "--train", type=Path, nargs="+", required=True, help="for near copies"
+            )
         mode.add_argument("annotations", type=Path)
     args = parser.parse_args()
-    write_result(ROOT / f"results/read_{args.name}.json", args.run(args))
+    figures = args.run(args)
+    write_result(ROOT / f"results/read_{args.name}.json", figures)
 
 
 if __name__ == "__main__":

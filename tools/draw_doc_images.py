@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""Draw the docs' pictures of painted pages: a sheet with labels, and one with detections."""
+"""Draw the docs' pictures of painted pages: two sheets with labels, and one with detections."""
 
 import argparse
 from dataclasses import replace
@@ -11,6 +11,7 @@ from reporting import ROOT
 
 import graphkd_d2
 from graphkd_d2.inference.drawing import draw_blocks
+from read_d2.render.settings import RenderSettings
 from read_d2.synthetic.series import SyntheticPages
 
 
@@ -27,10 +28,12 @@ if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
     source, model = SyntheticPages(), graphkd_d2.load("doclaynet_tiny_v1")
     pages = sorted(islice(source.stream(3), 100), key=lambda page: -len(set(page[1].labels)))[:8]
-    labelled = [
-        draw_blocks(image, replace(page, scores=np.ones(len(page))), source.classes)
-        for image, page in pages
-    ]
+    unusual = list(islice(SyntheticPages(settings=RenderSettings(unusual_share=1)).stream(3), 12))
+    for name, shown, across, height in (("synthetic", pages, 4, 560), ("unusual", unusual, 6, 380)):
+        labelled = [
+            draw_blocks(image, replace(page, scores=np.ones(len(page))), source.classes)
+            for image, page in shown
+        ]
+        sheet(labelled, across, height).save(ROOT / f"docs/images/{name}.jpg", quality=80)
     found = [draw_blocks(image, model.find(image), model.classes) for image, _ in pages[:2]]
-    sheet(labelled, 4, 560).save(ROOT / "docs/images/synthetic.jpg", quality=80)
     sheet(found, 2, 720).save(ROOT / "docs/images/detected.jpg", quality=85)

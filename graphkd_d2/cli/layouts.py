@@ -38,7 +38,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def _train_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("annotations", metavar="ANNOTATIONS", type=Path, help="a file or a folder, of any format")
+    add("annotations", metavar="ANNOTATIONS", type=Path, nargs="+", help="files or folders")
     add("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
     add("--config", metavar="FILE", type=Path, help="settings, as in configs/read/")
     add_class_arguments(parser)
@@ -48,12 +48,13 @@ def _train(args: argparse.Namespace) -> None:
     from read_d2 import generator
     from read_d2.formats import read_annotations
     from read_d2.generator import sheet
+    from read_d2.pages.layout import merge
 
     config = generator.read_config(args.config) if args.config else None
-    real = read_annotations(args.annotations, class_changes(args))
+    real = merge([read_annotations(path, class_changes(args)) for path in args.annotations])
     require_free(args.out)
     args.out.mkdir(parents=True, exist_ok=True)  # An unwritable place fails before training.
-    with _naming(args.annotations):
+    with _naming(*args.annotations):
         trained = generator.train(real, config, args.seed, progress=True)
     generator.save(trained, args.out)
     sheet.write_sheet(trained.sample(sheet.PAGES, args.seed), args.out / "samples.png", real)
@@ -162,7 +163,7 @@ def _as_table(report: dict[str, Any]) -> str:
 
 def _render_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
+    add("--out", metavar="DIR", type=Path, required=True, help="new, empty, or left unfinished")
     add("--size", metavar="PIXELS", type=int, default=RenderSettings.size, help="the long side")
     add("--regions", metavar="ANNOTATIONS", type=Path, help="training pages to cut regions from")
     for name, pages in (
@@ -210,4 +211,4 @@ def _naming(*paths: Path) -> Iterator[None]:
     except InputError as error:
         if str(error).startswith(tuple(f"{path}:" for path in paths)):
             raise
-        raise InputError(f"{' against '.join(map(str, paths))}: {error}") from error
+        raise InputError(f"{' and '.join(map(str, paths))}: {error}") from error

@@ -9,11 +9,13 @@ SNAP = 0.003
 _MIN_LEFT = 0.25  # A box is dropped if removing its overlaps leaves less of its area.
 
 
-def clean_up(drafts: Drafts, min_sizes: np.ndarray) -> Drafts:
+def clean_up(drafts: Drafts, min_sizes: np.ndarray, nests: np.ndarray) -> Drafts:
     """Return pages whose boxes lie on the page and do not overlap. Earlier boxes have priority.
 
     Args:
         min_sizes: (classes, 2) the width and height below which a box is a sliver.
+        nests: (classes, classes) flags on the outer and inner classes that may overlap after all,
+            where most of the inner box lies in the outer one.
     """
     boxes, mask = drafts.boxes.clip(0, 1), drafts.mask.copy()
     for step in range(mask.shape[1]):
@@ -23,7 +25,10 @@ def clean_up(drafts: Drafts, min_sizes: np.ndarray) -> Drafts:
         if step:
             earlier = np.where(mask[live, :step, None], boxes[live, :step], -1)
             _snap(box, earlier)
-            _trim(box, earlier)
+            label, others = drafts.labels[live, step, None], drafts.labels[live, :step]
+            nested = nests[others, label] & _mostly_inside(box[:, None], earlier)
+            nested |= nests[label, others] & _mostly_inside(earlier, box[:, None])
+            _trim(box, np.where(nested[..., None], -1, earlier))
         sizes = _sizes(box)
         large = (sizes >= min_sizes[drafts.labels[live, step]]).all(1)
         mask[live, step] = large & (sizes.prod(1) > _MIN_LEFT * area)
@@ -33,6 +38,11 @@ def clean_up(drafts: Drafts, min_sizes: np.ndarray) -> Drafts:
 
 def _sizes(boxes: np.ndarray) -> np.ndarray:
     return (boxes[..., 2:] - boxes[..., :2]).clip(min=0)
+
+
+def _mostly_inside(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
+    shared = np.minimum(inner[..., 2:], outer[..., 2:]) - np.maximum(inner[..., :2], outer[..., :2])
+    return shared.clip(min=0).prod(-1) > _sizes(inner).prod(-1) / 2
 
 
 def _snap(box: np.ndarray, earlier: np.ndarray) -> None:

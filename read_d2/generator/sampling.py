@@ -60,6 +60,7 @@ class Generator:
     Attributes:
         max_boxes: Decoding stops at this many boxes on a page.
         min_sizes: (classes, 2) the unit width and height below which a box is a sliver.
+        nested: Pairs of an outer and an inner class, whose boxes may lie inside each other.
         notes: How it was trained, for people to read.
     """
 
@@ -69,6 +70,7 @@ class Generator:
     prior: Prior
     max_boxes: int
     min_sizes: np.ndarray
+    nested: Sequence[list[str]] = ()
     notes: dict[str, Any] = field(default_factory=dict)
 
     def sample(
@@ -82,7 +84,7 @@ class Generator:
         """Draw ``count`` pages from the latent prior. None is empty.
 
         Args:
-            postprocess: Clip and snap the boxes, and remove overlaps and slivers.
+            postprocess: Clip and snap the boxes, and remove slivers and unwanted overlaps.
             with_classes: For each class name, a share of the pages that is sure to hold it.
         """
         check_count(count)
@@ -187,7 +189,8 @@ class Generator:
         with torch.inference_mode():
             latents = torch.from_numpy(codes).float()
             drafts = self.network.decode(latents, page_conditions(sizes), self.max_boxes, noise)
-        boxes, labels, mask = clean_up(drafts, self.min_sizes) if postprocess else drafts
+        nests = np.array([[[a, b] in self.nested for b in self.classes] for a in self.classes])
+        boxes, labels, mask = clean_up(drafts, self.min_sizes, nests) if postprocess else drafts
         mask = mask & self.prior.class_weights.any(1)[labels]  # Never a class that was not seen.
         boxes = boxes * np.tile(sizes, 2)[:, None]
         usable = (mask if label is None else mask & (labels == label)).any(1)

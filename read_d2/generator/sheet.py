@@ -1,5 +1,6 @@
 """A contact sheet: samples, each beside the real page that is nearest to it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from PIL import Image, ImageColor, ImageDraw
@@ -50,7 +51,7 @@ def write_sheet(samples: Collection, path: str | Path, real: Collection | None =
         sheet.save(file, "PNG", optimize=True)
 
 
-def _thumbnail(page: Layout, colours: list[tuple[int, ...]]) -> Image.Image:
+def _thumbnail(page: Layout, colours: Sequence[tuple[int, ...]]) -> Image.Image:
     scale = (_CELL - 2 * _PAD) / max(page.width, page.height)
     image = Image.new("RGB", (int(page.width * scale) + 1, int(page.height * scale) + 1), "white")
     draw = ImageDraw.Draw(image, "RGBA")

@@ -1,7 +1,8 @@
 """A generator as a folder: ``generator.json`` and ``weights.npz``. Loading runs no stored code.
 
-Format 1 fixes the keys below, the names of the arrays, and what the networks compute from them.
-A change to any of these needs a new version, and must leave the old ones loading.
+A format fixes the keys below, the names of the arrays, and what the networks compute from them.
+A change to any of these needs a new version, and must leave the old ones loading. Format 2 added
+the key ``nested``.
 """
 
 import hashlib
@@ -22,7 +23,7 @@ from read_d2.generator.sampling import Generator, build_network
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import atomic_write, require_free
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT = "read_doclaynet_v1"
 MANIFEST, WEIGHTS = "generator.json", "weights.npz"
 ZOO = Path(__file__).parents[1] / "zoo"
@@ -42,6 +43,7 @@ def save(generator: Generator, folder: str | Path) -> None:
         "classes": generator.classes,
         "model": asdict(generator.config),
         "max_boxes": generator.max_boxes,
+        "nested": generator.nested,
         "notes": generator.notes,
     }
     text = json.dumps(manifest, indent=2) + "\n"
@@ -91,5 +93,5 @@ def _read(folder: Path) -> Generator:
         network = build_network(config, len(classes)).eval()
     network.load_state_dict({k: torch.tensor(arrays[f"network.{k}"]) for k in network.state_dict()})
     prior = Prior(*(arrays[f"prior.{part.name}"] for part in fields(Prior)))
-    notes = manifest.get("notes", {})
-    return Generator(classes, config, network, prior, max_boxes, arrays["min_sizes"], notes)
+    nested, notes = list(manifest["nested"]) if version > 1 else [], manifest.get("notes", {})
+    return Generator(classes, config, network, prior, max_boxes, arrays["min_sizes"], nested, notes)

@@ -18,6 +18,7 @@ from read_d2.generator.prior import Prior
 from read_d2.generator.sampling import Generator, build_network, seeded
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection, Layout
+from read_d2.pages.nesting import nested_classes
 
 _PRIOR_CODES = 5000
 _THICKEST_SLIVER = 0.03
@@ -58,7 +59,9 @@ def train(
     }
     max_boxes = min(MAX_LEAVES, math.ceil(1.25 * max(map(len, pages))))
     min_sizes = _min_sizes(pages, classes)
-    return Generator(collection.classes, config.model, network, prior, max_boxes, min_sizes, notes)
+    names = collection.classes
+    nested = nested_classes(pages, names)
+    return Generator(names, config.model, network, prior, max_boxes, min_sizes, nested, notes)
 
 
 def _optimise(

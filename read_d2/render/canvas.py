@@ -1,17 +1,18 @@
 """A page while it is painted, with the outline and the label of each block on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from read_d2.render.materials import Materials
 from read_d2.render.painters import KINDS, Painter
-from read_d2.render.regions import Patch, RegionBank
+from read_d2.render.regions import Patch, RegionBank, corners
 from read_d2.render.style import Style
 from read_d2.render.typeset import MIN_SIZE, Brush
 
@@ -22,13 +23,19 @@ Box = tuple[float, float, float, float]
 _DISPLAY = {"heading": 1.65, "title": 2.2}
 
 
+class Block(NamedTuple):
+    """A painted block, whose outline is (n, 2) points on the page."""
+
+    label: int
+    outline: NDArray[np.float64]
+
+
 @dataclass
 class Canvas:
     """Paints blocks, and remembers where their ink lies.
 
     Attributes:
         kinds: The kind of region of each of ``classes``; None where only ``bank`` can paint it.
-        outlines: For each block so far, (n, 2) points.
     """
 
     page: Image.Image
@@ -38,8 +45,7 @@ class Canvas:
     kinds: Sequence[str | None]
     materials: Materials
     bank: RegionBank | None
-    outlines: list[NDArray[np.float64]] = field(default_factory=list)
-    labels: list[int] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
 
     @property
     def pen(self) -> ImageDraw.ImageDraw:
@@ -47,8 +53,8 @@ class Canvas:
 
     @property
     def boxes(self) -> NDArray[np.float64]:
-        """(n, 4) bounds of the outlines."""
-        return np.reshape([[*xy.min(axis=0), *xy.max(axis=0)] for xy in self.outlines], (-1, 4))
+        """(n, 4) bounds of the blocks."""
+        return np.reshape([[*xy.min(axis=0), *xy.max(axis=0)] for _, xy in self.blocks], (-1, 4))
 
     def part(self, left: float, top: float, right: float, bottom: float) -> Box:
         """A box given in shares of the page's width and height."""
@@ -75,10 +81,9 @@ class Canvas:
         style = style or self.style
         real = not painter and kind in ("picture", "table", "formula") and self.rng.random() < 0.6
         if min(box[2] - box[0], box[3] - box[1]) >= MIN_SIZE:
-            outline = self.fill(np.round(box).astype(int), label, style, real, painter, True)
-            if outline is not None and np.ptp(outline, axis=0).min() >= MIN_SIZE:
-                self.outlines.append(outline)
-                self.labels.append(label)
+            blocks = self.fill(np.round(box).astype(int), label, style, real, painter, True)
+            # Of a block that runs off the page, too little may be left to see.
+            self.blocks += [block for block in blocks if np.ptp(block.outline, 0).min() >= MIN_SIZE]
 
     def write(
         self,
@@ -105,8 +110,8 @@ class Canvas:
         real: bool,
         painter: Painter | None = None,
         on_backdrop: bool = False,
-    ) -> NDArray[np.float64] | None:
-        """Paint one box, and return the (n, 2) outline of its content, if there is any.
+    ) -> list[Block]:
+        """Paint one box. Returns its block, if it got any ink, and then the blocks inside that.
 
         Args:
             real: Prefer a region cut from a real page.
@@ -115,7 +120,7 @@ class Canvas:
         left, top, right, bottom = box.tolist()
         width, height, kind, rng = right - left, bottom - top, self.kinds[label], self.rng
         if min(width, height) < MIN_SIZE:
-            return None
+            return []
         patch, margin = None, 0
         if self.bank and (not kind or (real and style.script == "latin" and not style.dark)):
             patch = self.bank.fit(label, width, height, style.paper, rng, strict=bool(kind))
@@ -132,23 +137,28 @@ class Canvas:
                 # The cells of many fonts are a little taller than their letters.
                 margin = 0 if kind in ("picture", "table") else style.padding
         if patch is None:
-            return None
+            return []
         self.page.paste(patch.image, (left, top))
         x, y = patch.image.size
-        corners = np.array([(0, -margin), (x, -margin), (x, y + margin), (0, y + margin)], float)
+        outline = corners(np.array([0, -margin, x, y + margin]))
         if style.ornate and drawn:  # real labels leave a pixel or two of paper
             top_gap, right_gap, bottom_gap = (rng.expovariate(14 / style.size) for _ in range(3))
             gaps = np.minimum([top_gap, right_gap, bottom_gap / 2], style.size / 4)
-            corners[:2, 1] -= gaps[0]
-            corners[1:3, 0] += gaps[1]
-            corners[2:, 1] += gaps[2]
-        outline = corners if patch.outline is None else patch.outline
-        return (outline + np.array([left, top])).clip(0, self.page.size)
+            outline[:2, 1] -= gaps[0]
+            outline[1:3, 0] += gaps[1]
+            outline[2:, 1] += gaps[2]
+        found = [(label, outline if patch.outline is None else patch.outline), *patch.inner]
+        shift = np.array([left, top])
+        return [Block(own, (points + shift).clip(0, self.page.size)) for own, points in found]
+
+    def warp(self, page: Image.Image, move: Callable[[NDArray], NDArray]) -> None:
+        """Take a transformed page, with the function that transforms (n, 2) points likewise."""
+        self.page = page
+        self.blocks = [Block(label, move(outline)) for label, outline in self.blocks]
 
     def mirror(self) -> None:
         """Swap left and right."""
-        self.page = self.page.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-        self.outlines = [xy * (-1, 1) + (self.page.width, 0) for xy in self.outlines]
+        self.warp(ImageOps.mirror(self.page), lambda xy: xy * (-1, 1) + (self.page.width, 0))
 
     @contextmanager
     def turned(self, clockwise: bool) -> Iterator[None]:
@@ -159,6 +169,6 @@ class Canvas:
 
     def _turn(self, clockwise: bool) -> None:
         width, height = self.page.size
-        self.page = self.page.rotate(-90 if clockwise else 90, expand=True)
+        page = self.page.rotate(-90 if clockwise else 90, expand=True)
         signs, shift = ((-1, 1), (height, 0)) if clockwise else ((1, -1), (0, width))
-        self.outlines = [xy[:, ::-1] * signs + shift for xy in self.outlines]
+        self.warp(page, lambda xy: xy[:, ::-1] * signs + shift)

@@ -82,8 +82,8 @@ def paint_line_drawing(brush: Brush) -> None:
         if shape > 0.8:
             hatching = Image.new("1", (int(wide) + 1, int(tall) + 1))
             pen = ImageDraw.Draw(hatching)
-            for start in range(0, int(wide + tall), rng.randint(5, 10)):
-                pen.line((start, 0, start - tall, tall), 1)
+            for offset in range(0, int(wide + tall), rng.randint(5, 10)):
+                pen.line((offset, 0, offset - tall, tall), 1)
             brush.pen.bitmap((int(x), int(y)), hatching, style.ink)
     font = face(rng.choice(style.body), min(style.size * rng.uniform(0.8, 1.5), height / 8))
     for _ in range(rng.randint(3, 14)):

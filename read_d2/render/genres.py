@@ -236,7 +236,7 @@ def form(canvas: Canvas) -> None:
     canvas.add("picture", place, rng.choice([pictures.paint_logo] * 2 + [drawings.paint_barcode]))
     canvas.write("title", (name[0], name[2]), y, scale=rng.uniform(1.5, 2.8))
     y += 6 * em
-    weights = rng.choice([[3, 1, 3, 0, 1, 1], [0.5, 2, 0.5, 4, 2, 1]])
+    weights = rng.choice([[6, 2, 6, 0, 2, 2], [1, 4, 1, 8, 4, 2]])  # an invoice, or a form
     parts = ["addresses", "fields", "table", "boxes", "heading", "text"]
     while y < bottom - 8 * em:
         part, top = rng.choices(parts, weights)[0], y

@@ -13,6 +13,7 @@ from PIL import Image, ImageChops, ImageDraw
 
 from read_d2.pages.images import read_page, require_labelled_size
 from read_d2.pages.layout import Collection, Layout
+from read_d2.pages.nesting import INSIDE
 from read_d2.render.style import Colour
 
 _MAX_PAGES = 750  # more are sampled, to bound the memory
@@ -20,10 +21,16 @@ _SCALES, _STRETCH, _CANDIDATES = (0.75, 1.2), 1.1, 4
 
 
 class Patch(NamedTuple):
-    """A painted region, and its outline as (n, 2) points in its own pixels."""
+    """A region's image, with outlines as (n, 2) points in its own pixels.
+
+    Attributes:
+        outline: None for the whole rectangle.
+        inner: The label and the outline of each block that lies inside the region.
+    """
 
     image: Image.Image
-    outline: NDArray[np.float64] | None = None  # None for the whole rectangle
+    outline: NDArray[np.float64] | None = None
+    inner: tuple[tuple[int, NDArray[np.float64]], ...] = ()
 
 
 class RegionBank:
@@ -33,11 +40,13 @@ class RegionBank:
         self.pages, self.classes, self.size = pages, classes, size
 
     @cached_property
-    def _stock(self) -> dict[str, tuple[list[Patch], NDArray[np.float64]]]:
-        pages, cut = self.pages.pages, defaultdict(list)
+    def _stock(self) -> dict[int, tuple[list[Patch], NDArray[np.float64]]]:
+        """For each label, its regions and their (n, 2) sizes."""
+        pages, cut = self.pages.with_classes_first(self.classes).pages, defaultdict(list)
         for index in sorted(Random(0).sample(range(len(pages)), min(len(pages), _MAX_PAGES))):
             for label, patch in _cut(pages[index], self.size):
-                cut[self.pages.classes[label]].append(patch)
+                if all(inner < len(self.classes) for inner, _ in patch.inner):
+                    cut[label].append(patch)
         return {k: (v, np.array([patch.image.size for patch in v], float)) for k, v in cut.items()}
 
     def fit(
@@ -48,9 +57,9 @@ class RegionBank:
         Args:
             strict: Give none rather than one that must shrink much, or leaves half of it empty.
         """
-        if self.classes[label] not in self._stock:
+        if label not in self._stock:
             return None
-        patches, sizes = self._stock[self.classes[label]]
+        patches, sizes = self._stock[label]
         scales = (width, height) / sizes
         scales = np.minimum(scales, np.minimum(scales.min(axis=1) * _STRETCH, _SCALES[1])[:, None])
         filled = (scales * sizes).prod(axis=1) / (width * height)
@@ -63,12 +72,14 @@ class RegionBank:
         if not best:
             return None
         choice = rng.choice(best)
-        source, outline = patches[choice]
+        source, outline, inner = patches[choice]
         new_width, new_height = (scales[choice] * sizes[choice]).round().clip(min=1).astype(int)
         image = source.resize((new_width, new_height), Image.Resampling.BICUBIC).convert("RGB")
         if paper != (255, 255, 255):
             image = ImageChops.multiply(image, Image.new("RGB", image.size, paper))
-        return Patch(image, None if outline is None else outline * image.size / sizes[choice])
+        stretch = image.size / sizes[choice]
+        inner = tuple((inner_label, points * stretch) for inner_label, points in inner)
+        return Patch(image, None if outline is None else outline * stretch, inner)
 
 
 def _cut(page: Layout, size: int) -> list[tuple[int, Patch]]:
@@ -84,7 +95,7 @@ def _cut(page: Layout, size: int) -> list[tuple[int, Patch]]:
             (np.arange(256) * 255 / paper[:, None]).clip(0, 255).astype(int).ravel().tolist()
         )
     boxes = (page.boxes * scale).round().clip(0, image.size * 2).astype(int)
-    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1).clip(min=1)
     patches = []
     for index, box in enumerate(boxes):
         if (box[2:] - box[:2]).min() < 3 or (page.crowd is not None and page.crowd[index]):
@@ -96,18 +107,30 @@ def _cut(page: Layout, size: int) -> list[tuple[int, Patch]]:
         if outline is not None:
             ImageDraw.Draw(mask).polygon(outline.ravel().tolist(), 1)
             crop = Image.composite(crop, Image.new("RGB", crop.size, "white"), mask)
-        # Another block inside this one would be painted without its label.
         near = (boxes[:, :2] < box[2:]).all(axis=1) & (boxes[:, 2:] > box[:2]).all(axis=1)
-        near[index] = False
-        others, inside = boxes[near] - np.tile(box[:2], 2), np.asarray(mask)
-        shared = [inside[y0:y1, x0:x1].sum() for x0, y0, x1, y1 in others.clip(min=0)]
-        if (shared > 0.3 * areas[near]).any():
-            continue
-        is_grey = np.ptp(np.asarray(crop)[::3, ::3], axis=2).max() < 12
-        patches.append(
-            (int(page.labels[index]), Patch(crop.convert("L") if is_grey else crop, outline))
+        others = np.flatnonzero(near & (np.arange(len(boxes)) != index))
+        places, within = (
+            (boxes[others] - np.tile(box[:2], 2)).clip(0, crop.size * 2),
+            np.asarray(mask),
         )
+        shares = np.array([within[y0:y1, x0:x1].sum() for x0, y0, x1, y1 in places]) / areas[others]
+        held = (shares >= INSIDE) & (areas[others] < areas[index])
+        if page.crowd is not None:
+            held &= ~page.crowd[others]
+        if (shares[~held] > 0.3).any():  # much of another block would be painted without its label
+            continue
+        inner = tuple(
+            zip(page.labels[others[held]].tolist(), map(corners, places[held]), strict=True)
+        )
+        is_grey = np.ptp(np.asarray(crop)[::3, ::3], axis=2).max() < 12
+        patch = Patch(crop.convert("L") if is_grey else crop, outline, inner)
+        patches.append((int(page.labels[index]), patch))
     return patches
+
+
+def corners(box: NDArray) -> NDArray[np.float64]:
+    """The (4, 2) outline of a box, clockwise from its top left."""
+    return box[[[0, 1], [2, 1], [2, 3], [0, 3]]].astype(float)
 
 
 def _outline(page: Layout, index: int, scale: float, box: NDArray) -> NDArray[np.float64] | None:

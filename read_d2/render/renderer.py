@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from read_d2.pages.boxes import areas, intersections
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection, Layout
-from read_d2.render.canvas import Canvas
+from read_d2.render.canvas import Block, Canvas
 from read_d2.render.genres import Genre
 from read_d2.render.materials import Materials
 from read_d2.render.ornaments import add_front_matter, add_ornaments
 from read_d2.render.painters import KINDS, kinds_of
-from read_d2.render.regions import RegionBank
+from read_d2.render.regions import RegionBank, corners
 from read_d2.render.scan import MAX_SKEW, scan
 from read_d2.render.settings import RenderSettings
 from read_d2.render.style import Style
@@ -65,19 +66,19 @@ class Renderer:
             canvas = self._follow(layout, twist, ornate, rng)
         style = canvas.style
         if style.ornate and not style.dark and not (twist.genre and rng.random() < 0.6):
-            kinds = [self.kinds[label] for label in canvas.labels]
+            kinds = [self.kinds[label] for label, _ in canvas.blocks]
             canvas.page = add_ornaments(canvas.page, canvas.boxes, kinds, style, rng)
         if style.right_to_left:
             canvas.mirror()
         for overprint in twist.overprints:
             overprint(canvas)
         if rng.random() < self.settings.scan_share or twist.max_skew > MAX_SKEW:
-            canvas.page, canvas.outlines = scan(canvas.page, canvas.outlines, rng, twist.max_skew)
+            scan(canvas, twist.max_skew)
         layout = Layout(
             canvas.boxes,
-            np.array(canvas.labels, np.int64),
+            np.array([label for label, _ in canvas.blocks], np.int64),
             *canvas.page.size,
-            segmentations=tuple([points.round(2).ravel().tolist()] for points in canvas.outlines),
+            segmentations=tuple([points.round(2).ravel().tolist()] for _, points in canvas.blocks),
         )
         # A block at the very edge may have been skewed off the page.
         return canvas.page, layout.take((layout.boxes[:, 2:] > layout.boxes[:, :2]).all(axis=1))
@@ -107,22 +108,23 @@ class Renderer:
         from_real = rng.random() < self.settings.region_share
         self._draw_rules(canvas.page, boxes, labels, canvas.style, rng)
 
-        painted = {}
+        painted: list[list[Block]] = [[] for _ in labels]
+        inside = intersections(boxes, boxes) > areas(boxes) / 2  # [outer, inner]
+        taken = np.zeros(len(boxes), bool)
         # Large boxes first, so that a box inside another stays visible.
-        for index in np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable"):
-            outline = canvas.fill(boxes[index], labels[index], canvas.style, from_real)
-            if outline is not None:
-                painted[index] = outline
-        for index in set(range(len(boxes))) - set(painted):
+        for index in np.argsort(-areas(boxes), kind="stable"):
+            if not taken[index]:
+                painted[index] = canvas.fill(boxes[index], labels[index], canvas.style, from_real)
+            if len(painted[index]) > 1:  # a real region, which brought its own inner blocks
+                taken |= inside[index]
+        for index, box in enumerate(boxes):
             # A frame or a row has no ink of its own: it is the box around what it holds.
-            box = boxes[index]
-            held = [
-                x for x in painted.values() if (x >= box[:2] - 2).all() and (x <= box[2:] + 2).all()
-            ]
-            if held:
-                painted[index] = box[[[0, 1], [2, 1], [2, 3], [0, 3]]].astype(float)
-        canvas.outlines = [painted[index] for index in sorted(painted)]
-        canvas.labels = labels[sorted(painted)].tolist()
+            held = (xy for blocks in painted for _, xy in blocks)
+            if not (painted[index] or taken[index]) and any(
+                ((xy >= box[:2] - 2) & (xy <= box[2:] + 2)).all() for xy in held
+            ):
+                painted[index] = [Block(labels[index], corners(box))]
+        canvas.blocks = [block for blocks in painted for block in blocks]
         return canvas
 
     def _canvas(self, size: tuple[int, int], style: Style, twist: Twist, rng: Random) -> Canvas:

@@ -3,28 +3,33 @@
 import io
 import math
 from functools import cache
-from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageFilter
 
+from read_d2.render.canvas import Canvas
+
 MAX_SKEW = 0.6  # degrees; more would make the box of a long line much taller than the line
 _GRAIN = 256
 
 
-def scan(
-    page: Image.Image, outlines: list[NDArray[np.float64]], rng: Random, max_skew: float = MAX_SKEW
-) -> tuple[Image.Image, list[NDArray[np.float64]]]:
-    """Skew, blur, noise, paper tone and compression. The (n, 2) outlines turn with the page."""
+def skew(canvas: Canvas, degrees: float) -> None:
+    """Turn the page a little anticlockwise about its centre. The outlines turn with it."""
+    page, cos, sin = canvas.page, math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    centre, turn = np.array(page.size) / 2, np.array([[cos, -sin], [sin, cos]])
+    turned = page.rotate(degrees, Image.Resampling.BILINEAR, fillcolor=page.getpixel((0, 0)))
+    canvas.warp(turned, lambda points: ((points - centre) @ turn + centre).clip(0, page.size))
+
+
+def scan(canvas: Canvas, max_skew: float = MAX_SKEW) -> None:
+    """Add skew, blur, noise, paper tone and compression."""
+    rng = canvas.rng
     if rng.random() < 0.7:
-        page = page.convert("L")
+        canvas.page = canvas.page.convert("L")
     if rng.random() < 0.6 or max_skew > MAX_SKEW:
-        degrees = rng.uniform(-max_skew, max_skew)
-        page = page.rotate(degrees, Image.Resampling.BILINEAR, fillcolor=page.getpixel((0, 0)))
-        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        centre, turn = np.array(page.size) / 2, np.array([[cos, -sin], [sin, cos]])
-        outlines = [((points - centre) @ turn + centre).clip(0, page.size) for points in outlines]
+        skew(canvas, rng.uniform(-max_skew, max_skew))
+    page = canvas.page
     if rng.random() < 0.5:
         page = page.filter(ImageFilter.BoxBlur(rng.uniform(0.1, 0.6) * max(page.size) / 1025))
     grain = _grain(rng.randint(1, 8))
@@ -41,7 +46,7 @@ def scan(
         page.save(file, "JPEG", quality=rng.randint(25, 70))
         page = Image.open(file)
         page.load()
-    return page, outlines
+    canvas.page = page
 
 
 @cache

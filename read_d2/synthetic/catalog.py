@@ -1,16 +1,18 @@
 """Painted pages in Detectron2's ``DatasetCatalog``."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from detectron2.data import DatasetCatalog, MetadataCatalog
-from detectron2.data.datasets import load_coco_json
+from detectron2.utils.file_io import PathManager
 
 from read_d2.formats import read_checked
+from read_d2.formats.coco import read_coco
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection
+from read_d2.pages.records import PageLoader
 from read_d2.render.settings import RenderSettings
 
 
@@ -47,10 +49,13 @@ def register_read_dataset(
         )
         return cached_set(pages, count, seed)
 
-    def load() -> list[dict[str, Any]]:
-        return load_coco_json(str(paint()), str(paint().parent / "images"), name)
+    def read() -> Collection:
+        stored, images = read_coco(paint()), paint().parent / "images"
+        pages = [replace(page, file_name=str(images / page.file_name)) for page in stored.pages]
+        return Collection(pages, stored.classes)
 
-    DatasetCatalog.register(name, load)
+    PathManager.set_logging(False)  # iopath's telemetry prints a traceback on first use
+    DatasetCatalog.register(name, PageLoader(read))
     MetadataCatalog.get(name).set(evaluator_type="coco", json_file=_LazyPath(paint))
 
 

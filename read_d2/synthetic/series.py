@@ -88,7 +88,11 @@ class SyntheticPages:
         ]
         if self.generator:
             weights = self.generator.network.state_dict()
-            facts += [asdict(self.generator.config), self.generator.max_boxes]
+            facts += [
+                asdict(self.generator.config),
+                self.generator.max_boxes,
+                self.generator.nested,
+            ]
             for array in (self.generator.min_sizes, *asdict(self.generator.prior).values()):
                 digest.update(array.tobytes())
             for tensor in weights.values():

@@ -22,7 +22,8 @@ from read_d2.generator.batch import Batch
 from read_d2.generator.sampling import build_network
 from read_d2.metrics import score_sets, spatial_metrics
 from read_d2.pages.errors import InputError
-from read_d2.pages.layout import Collection
+from read_d2.pages.layout import Collection, Layout
+from read_d2.pages.nesting import nested_classes
 
 FORMS = ["anchored", "paper"]
 CONFIGS = Path(__file__).parents[2] / "configs/read"
@@ -110,7 +111,7 @@ def test_an_edge_is_sampled_from_its_density():
     ids=["one box", "empty, overlapping and off the page", "500 boxes"],
 )
 def test_odd_collections_train_and_give_valid_pages(form, pages):
-    samples = train(Collection(pages, CLASSES), small(form, 1)).sample(3).pages
+    samples = replace(train(Collection(pages, CLASSES), small(form, 1)), nested=[]).sample(3).pages
     assert len(samples) == 3
     assert not spatial_metrics(samples)["overlap_read"].any()
     for sample in samples:
@@ -164,7 +165,7 @@ def test_a_bad_config_names_its_file_and_cause(text, cause, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "format 2.*upgrade"),
+        ({"format_version": 3}, "format 3.*upgrade"),
         ({"weights_sha256": "0"}, "does not match its checksum"),
         ({"classes": ["one"]}, "not a valid generator"),
         ({"max_boxes": 10**9}, "max_boxes"),
@@ -187,3 +188,13 @@ def test_saving_overwrites_nothing(trained, tmp_path):
 def test_sampling_gives_up_when_nothing_is_usable(trained):
     with pytest.raises(InputError, match="train for longer"):
         replace(trained, min_sizes=trained.min_sizes + 2, max_boxes=1).sample(1)
+
+
+def test_nested_classes_are_learnt_stored_and_sampled(tmp_path):
+    boxes = np.array([[10.0, 10, 90, 90], [20, 20, 40, 40]])
+    books = Collection([Layout(boxes, np.array([0, 1]), 100, 100)] * 4, ("column", "initial"))
+    save(train(books, small(steps=60)), tmp_path)
+    stored = load(tmp_path)
+    assert stored.nested == [["column", "initial"]]
+    for model, nests in ((stored, True), (replace(stored, nested=[]), False)):
+        assert bool(nested_classes(model.sample(50).pages, model.classes)) == nests

@@ -9,6 +9,7 @@ from read_d2.generator.network import Drafts
 from read_d2.generator.postprocess import clean_up
 from read_d2.metrics import spatial_metrics
 
+NO_NESTS = np.zeros((3, 3), bool)
 orders, references = st.sampled_from(["rows", "columns"]), st.sampled_from(["union", "previous"])
 
 
@@ -50,9 +51,9 @@ def test_orders_of_a_two_column_page():
     assert column_order(boxes).tolist() == [5, 3, 4, 1, 2, 0]
 
 
-def cleaned(layout, least=0.01):
+def cleaned(layout, least=0.01, nests=NO_NESTS):
     drafts = Drafts(layout.unit_boxes[None], layout.labels[None], np.ones((1, len(layout)), bool))
-    boxes, labels, mask = clean_up(drafts, np.full((3, 2), least))
+    boxes, labels, mask = clean_up(drafts, np.full((3, 2), least), nests)
     return page(*np.column_stack([boxes[mask], labels[mask]]))
 
 
@@ -73,3 +74,13 @@ def test_cleaned_boxes_are_on_the_page_and_apart(layout):
     assert ((result.boxes >= 0) & (result.boxes <= 1)).all()
     assert (result.boxes[:, 2:] - result.boxes[:, :2] >= 0.01).all()
     assert spatial_metrics([result])["overlap_read"] == 0
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [1, 0, 2, 3]])
+def test_only_a_nested_class_stays_inside_its_outer_class(order):
+    outer, inner = [0.1, 0.1, 0.9, 0.6], [0.2, 0.2, 0.3, 0.3]
+    stray, straddling = (0.5, 0.2, 0.6, 0.3, 2), (0.5, 0.55, 0.6, 0.8, 1)
+    nests = NO_NESTS.copy()
+    nests[0, 1] = True
+    result = cleaned(page((*outer, 0), (*inner, 1), stray, straddling).take(order), nests=nests)
+    assert sorted(result.boxes.tolist()) == [outer, inner, [0.5, 0.6, 0.6, 0.8]]

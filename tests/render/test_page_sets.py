@@ -1,8 +1,14 @@
 """Painted pages as folders and as registered datasets."""
 
+import os
+import select
 import shutil
+import subprocess
+import sys
+import time
 import uuid
 from dataclasses import replace
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -17,7 +23,9 @@ import read_d2
 from graphkd_d2.cli import main
 from read_d2.formats import read_checked
 from read_d2.formats.coco import read_coco
+from read_d2.render.renderer import Renderer
 from read_d2.render.settings import RenderSettings
+from read_d2.synthetic import cache as page_cache
 from read_d2.synthetic import series as synthetic
 from read_d2.synthetic import store as page_store
 from read_d2.synthetic.series import SyntheticPages
@@ -129,3 +137,71 @@ def test_a_chunk_that_another_filler_finishes_first_is_kept(monkeypatch):
 
     monkeypatch.setattr(slow.renderer, "render", overtaken)
     assert contents(page_store.cached_set(slow, 3, 0).parent) == seen[0]
+
+
+def test_an_interrupted_command_continues_with_the_same_options_only(tmp_path, monkeypatch, capsys):
+    paint, painted, flags = Renderer.render, [], ("--count", 7, "--workers", 1)
+
+    def failing_once(*arguments):
+        painted.append(arguments)
+        if len(painted) == 5:
+            raise RuntimeError
+        return paint(*arguments)
+
+    monkeypatch.setattr(Renderer, "render", failing_once)
+    with pytest.raises(RuntimeError):
+        render(tmp_path / "out", *flags)
+    (tmp_path / "out/images/.0000004.jpg.0123abcd.partial").touch()
+    assert render(tmp_path / "out", *flags, "--unusual-share", 1) == 1
+    assert "other options" in capsys.readouterr().err
+    assert render(tmp_path / "out", *flags) == 0
+    assert len(painted) == 5 + 4
+    render(tmp_path / "whole", *flags)
+    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+
+
+def test_workers_end_when_their_parent_is_killed(tmp_path, monkeypatch):
+    """Every process holds the pipe, so it closes only when the last of them has gone."""
+    watched, held = os.pipe()
+
+    def hanging(*_):
+        os.write(held, b".")
+        time.sleep(120)
+
+    monkeypatch.setattr(Renderer, "render", hanging)
+    arguments = SyntheticPages(settings=SMALL), tmp_path / "out", 6, 0, 2
+    parent = get_context("fork").Process(target=page_store.write_folder, args=arguments)
+    parent.start()
+    os.close(held)
+    with open(watched, "rb", buffering=0) as pipe:
+        assert pipe.read(1) + pipe.read(1) == b".."
+        parent.kill()
+        parent.join(60)
+        assert select.select([pipe], [], [], 60)[0] and pipe.read(1) == b""
+
+
+def test_the_cache_drops_its_oldest_sets_but_none_that_is_in_use(cache, monkeypatch):
+    monkeypatch.setattr(page_cache, "MAX_BYTES", 3500)
+    page_cache.claim("in use")
+    for age, name in enumerate(["new", "newer than old", "old", "older", "in use"]):
+        folder = cache / "graphkd_d2/pages" / name
+        folder.mkdir(exist_ok=True)
+        (folder / ".of-an-ended-process.lock").touch()
+        (folder / "page.jpg").write_bytes(bytes(1000))
+        os.utime(folder, (10 - age, 10 - age))
+    page_cache.evict()
+    left = {file.parent.name for file in cache.rglob("page.jpg")}
+    assert left == {"new", "newer than old", "in use"}
+
+    file = page_store.cached_set(SyntheticPages(settings=SMALL), 3, 0)  # itself over the limit
+    assert {page.parent.name for page in cache.rglob("page.jpg")} == {"in use"}
+    assert len(list(file.parent.glob("images/*.jpg"))) == 3
+
+
+def test_registering_and_reading_a_set_prints_nothing():
+    code = (
+        "import read_d2, detectron2.data as d; read_d2.register_read_dataset('a', count=1);"
+        "assert len(d.DatasetCatalog.get('a')) == 1"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert done.stdout + done.stderr == b""

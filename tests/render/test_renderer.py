@@ -12,10 +12,11 @@ from PIL import Image, ImageDraw
 
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection, Layout
+from read_d2.render.canvas import Block, Canvas
 from read_d2.render.materials import Materials
 from read_d2.render.painters import KINDS, kinds_of
 from read_d2.render.renderer import Renderer
-from read_d2.render.scan import scan
+from read_d2.render.scan import MAX_SKEW, scan
 from read_d2.render.settings import RenderSettings
 
 CLEAN = RenderSettings(size=800, scan_share=0)
@@ -68,7 +69,9 @@ def test_outlines_follow_the_ink_through_a_scan(seed):
     page = Image.new("RGB", (900, 900), "white")
     page.paste("black", (50, 60, 850, 100))
     outline = np.array([(50.0, 60), (850, 60), (850, 100), (50, 100)])
-    scanned, (outline,) = scan(page, [outline], Random(seed))
+    canvas = Canvas(page, None, Random(seed), [], [], None, None, [Block(0, outline)])
+    scan(canvas, 4 if seed % 2 else MAX_SKEW)
+    scanned, ((_, outline),) = canvas.page, canvas.blocks
     labelled = Image.new("1", page.size)
     ImageDraw.Draw(labelled).polygon((outline - 0.5).round().ravel().tolist(), 1)
     ink, labelled = np.asarray(scanned.convert("L")) < 110, np.asarray(labelled)
@@ -104,11 +107,23 @@ def test_own_regions_keep_their_shape_and_polygon(stamps):
 
     _, painted = renderer.render(one_box([40, 40, 140, 140], 0), 0)
     assert painted.segmentations == ([[40, 40, 90, 40, 140, 40, 90, 90, 40, 140]],)
-    assert len(renderer.render(one_box([40, 40, 240, 240], 2), 0)[1]) == 0  # it holds a block
-    framed = Layout(
-        np.array([[40.0, 40, 240, 240], [90, 90, 190, 190]]), np.array([2, 1]), 600, 800
-    )
-    assert renderer.render(framed, 0)[1].boxes.tolist() == framed.boxes.tolist()
+
+
+def test_a_real_region_brings_the_blocks_inside_it_with_their_labels(stamps):
+    renderer = Renderer(["flag", "印", "frame"], CLEAN, stamps)
+    boxes = np.array([[40.0, 40, 240, 240], [50, 50, 100, 100]])
+    image, painted = renderer.render(Layout(boxes, np.array([2, 0]), 600, 800), 0)
+    assert painted.labels.tolist() == [2, 1]
+    assert painted.boxes.tolist() == [[40, 40, 240, 240], [90, 90, 190, 190]]
+    assert image.getpixel((140, 140))[1] == 0
+
+
+def test_a_frame_that_no_region_can_paint_keeps_its_box_around_what_it_holds(stamps):
+    renderer = Renderer(["flag", "frame"], CLEAN, stamps)  # the frame holds an unknown class
+    boxes = np.array([[40.0, 40, 240, 240], [90, 90, 190, 190]])
+    assert len(renderer.render(one_box(boxes[0], 1), 0)[1]) == 0
+    _, painted = renderer.render(Layout(boxes, np.array([1, 0]), 600, 800), 0)
+    assert painted.boxes.tolist() == boxes.tolist()
 
 
 def test_classes_find_their_painters_by_name_or_by_choice():
