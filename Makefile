@@ -2,6 +2,13 @@ VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 # The first of micromamba, mamba and conda that is installed.
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
+# A built checkout of Detectron2 to use in place of conda-forge's: make test DETECTRON2=/path
+ifdef DETECTRON2
+export PYTHONPATH := $(abspath $(DETECTRON2))$(if $(PYTHONPATH),:$(PYTHONPATH))
+ifeq ($(wildcard $(DETECTRON2)/detectron2/_C*),)
+$(error $(DETECTRON2) is no built checkout of Detectron2: see docs/install.md)
+endif
+endif
 
 .PHONY: env test lint demo
 

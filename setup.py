@@ -10,10 +10,11 @@ setup(
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.10",
-    packages=find_packages(include=["graphkd_d2*", "read_d2*"]),
+    packages=[*find_packages(include=["graphkd_d2*", "read_d2*"]), "graphkd_d2.configs"],
+    package_dir={"graphkd_d2.configs": "configs"},
     package_data={
-        # graphkd_d2/configs is a link to configs/.
-        "graphkd_d2": ["configs/**/*.yaml", "fit/*.html", "zoo/models/*/*"],
+        "graphkd_d2.configs": ["**/*.yaml"],
+        "graphkd_d2": ["fit/*.html", "zoo/models/*/*"],
         "read_d2": ["zoo/*/*"],
     },
     install_requires=[

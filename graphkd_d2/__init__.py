@@ -12,9 +12,10 @@ from graphkd_d2.zoo import CONFIGS, find_model
 from read_d2.pages.errors import InputError, install_advice
 
 if TYPE_CHECKING:
+    from graphkd_d2.engine.trainer import Trainer
     from graphkd_d2.inference.detector import Detector
 
-__all__ = ["CONFIGS", "find_model", "label_map", "load", "register", "setup_environment"]
+__all__ = ["CONFIGS", "Trainer", "find_model", "label_map", "load", "register", "setup_environment"]
 
 # ONNX Runtime reports to its makers over the network, unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -77,3 +78,13 @@ def setup_environment() -> None:
     from graphkd_d2.engine import stock
 
     stock.install()
+
+
+def __getattr__(name: str) -> "type[Trainer]":
+    """``graphkd_d2.Trainer`` needs Detectron2, and so is imported only when asked for."""
+    if name != "Trainer":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    register()
+    from graphkd_d2.engine.trainer import Trainer
+
+    return Trainer

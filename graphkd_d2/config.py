@@ -21,6 +21,8 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     node.CLASS_NAMES = []
     # Also filled in: pairs of an outer and an inner class whose blocks nest in the labels.
     node.NESTED_CLASSES = []
+    # Also filled in: a digest of the data, so that a run is not resumed on other data.
+    node.DATA_DIGEST = ""
     # Loading a .pkl file runs whatever code it holds.
     node.ALLOW_PICKLE = False
 

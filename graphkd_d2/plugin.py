@@ -1,18 +1,18 @@
 """Registration with Detectron2 and LayoutParser."""
 
 import importlib
+import os
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from detectron2.config import defaults
 from detectron2.utils.file_io import PathManager
-from iopath.common.file_io import PathHandler
+from iopath.common.file_io import NativePathHandler
 
 from graphkd_d2 import zoo
 from graphkd_d2.config import add_graphkd_config
-from graphkd_d2.data.builtin import register_painted_sets, register_public_sets
-
-LP_DATASET = "GraphKD"
+from graphkd_d2.data.builtin import register_named_sets
 
 
 @cache
@@ -21,40 +21,22 @@ def register() -> None:
     for module in ("modeling.proposer", "distill.rcnn"):
         importlib.import_module(f"graphkd_d2.{module}")
     add_graphkd_config(defaults._C)
-    register_public_sets()
-    register_painted_sets()
+    register_named_sets()
+    PathManager.register_handler(_ZooWeights())
     PathManager.set_logging(False)  # iopath's telemetry prints a traceback on first use
-    _register_with_layoutparser()
+    with suppress(ImportError):  # Training needs no LayoutParser, whose OpenCV fails without libGL.
+        from graphkd_d2 import layout_parser
+
+        layout_parser.register()
 
 
-class _ZooHandler(PathHandler):
-    """Serves ``lp://GraphKD/<name>/config`` and ``/weight``, checking the weights' checksum."""
-
-    PREFIX = f"lp://detectron2/{LP_DATASET}/"
+class _ZooWeights(NativePathHandler):
+    """Lets any checkpointer load a zoo name. A path that only starts like one stays a path."""
 
     def _get_supported_prefixes(self) -> list[str]:
-        return [self.PREFIX]
+        return list(zoo.aliases())
 
     def _get_local_path(self, path: str, force: bool = False, **kwargs: Any) -> str:
-        name, _, part = path.removeprefix(self.PREFIX).rpartition("/")
-        # LayoutParser strips these letters from a name's end: doclaynet_nano comes as doclaynet_na.
-        names = {
-            alias.rstrip(letters): full
-            for letters in ("config", "weight", "")
-            for alias, full in zoo.aliases().items()
-        }
-        folder = zoo.find_model(zoo.ROOT / names[name] if name in names else name)
-        return str(folder.config if part == "config" else folder.verified())
-
-
-def _register_with_layoutparser() -> None:
-    try:
-        from layoutparser.models.detectron2 import catalog
-    except ImportError:  # Training needs no LayoutParser, whose OpenCV fails without libGL.
-        return
-    # A bare lp://GraphKD means the first entry.
-    names = [zoo.DEFAULT, *zoo.aliases()]
-    catalog.MODEL_CATALOG[LP_DATASET] = {n: f"{_ZooHandler.PREFIX}{n}/weight" for n in names}
-    catalog.CONFIG_CATALOG[LP_DATASET] = {n: f"{_ZooHandler.PREFIX}{n}/config" for n in names}
-    catalog.PathManager.register_handler(_ZooHandler())
-    catalog.PathManager.set_logging(False)
+        if zoo.is_name(path):
+            return str(zoo.find_model(path).verified())
+        return os.fspath(path)

@@ -15,7 +15,8 @@ from read_d2.pages.layout import Layout
 
 
 def through_layoutparser(model: Any) -> Callable[[Image.Image], Layout]:
-    """A ``Detectron2LayoutModel`` that has no label map, as ``score_detector`` wants it."""
+    """A ``Detectron2LayoutModel`` as ``score_detector`` wants it. It gives numbers from now on."""
+    model.label_map = {}
 
     def find(page: Image.Image) -> Layout:
         rows = [(*block.coordinates, block.score, block.type) for block in model.detect(page)]

@@ -5,20 +5,17 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from detectron2.config import CfgNode
-from detectron2.engine import default_argument_parser, default_setup
+from detectron2.engine import default_argument_parser
 from detectron2.evaluation import verify_results
 from detectron2.utils import comm
 from torch.multiprocessing import ProcessExitedException
 
 import graphkd_d2
 from graphkd_d2.config_files import override, read_config
-from graphkd_d2.distill.teacher import remove_teacher
-from graphkd_d2.engine.checkpoint import chosen_checkpoint, last_checkpoint, require_no_run
-from graphkd_d2.engine.launch import keep_freed_memory, launch, pick_device
-from graphkd_d2.engine.setup import prepare_run
+from graphkd_d2.engine.launch import launch, pick_device
+from graphkd_d2.engine.script import set_up_evaluation, set_up_training
 from graphkd_d2.engine.trainer import Trainer
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint
 from read_d2.pages.errors import InputError
@@ -37,28 +34,14 @@ def command_config(args: Namespace) -> CfgNode:
 
 
 def train(cfg: CfgNode, args: Namespace) -> None:
-    if not args.resume:
-        require_no_run(cfg.OUTPUT_DIR)
-    cfg.freeze()
-    default_setup(cfg, args)
+    set_up_training(cfg, args)
     trainer = Trainer(cfg)
     trainer.resume_or_load(resume=args.resume)
     trainer.train()
 
 
 def evaluate(cfg: CfgNode, args: Namespace) -> None:
-    """Score the weights on the command line; else the run in OUTPUT_DIR; else the config's."""
-    last = last_checkpoint(cfg.OUTPUT_DIR)
-    if args.resume and last:
-        cfg.MODEL.WEIGHTS = str(last)
-    elif not cfg.MODEL.WEIGHTS or (last and "MODEL.WEIGHTS" not in args.opts):
-        cfg.MODEL.WEIGHTS = str(chosen_checkpoint(cfg.OUTPUT_DIR))
-    prepare_run(cfg, training=False)
-    remove_teacher(cfg)
-    # The log and the config go beside the results, and leave those of the training as they are.
-    logged = cfg.clone()
-    logged.OUTPUT_DIR = str(Path(cfg.OUTPUT_DIR, "inference"))
-    default_setup(logged, args)
+    set_up_evaluation(cfg, args)
     model = Trainer.build_model(cfg)
     weights = cfg.MODEL.WEIGHTS
     load_whole(model, read_checkpoint(weights, cfg.GRAPHKD.ALLOW_PICKLE), weights)
@@ -76,7 +59,6 @@ def plain_errors() -> Iterator[None]:
 
 
 def main(args: Namespace) -> None:
-    keep_freed_memory()
     with plain_errors():
         (evaluate if args.eval_only else train)(command_config(args), args)
 

@@ -3,5 +3,5 @@ GRAPHKD:
   BACKBONE:
     FROM_TEACHER: True
   TEACHER:
-    MODEL: doclaynet_teacher_v1
+    MODEL: doclaynet_teacher
 OUTPUT_DIR: output/graphkd/doclaynet_tiny

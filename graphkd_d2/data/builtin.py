@@ -38,6 +38,22 @@ def datasets_root() -> Path:
     return Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser()
 
 
+def register_named_sets() -> None:
+    """Register all of these sets. A user's own set takes its name, whether before or after."""
+    theirs, register = set(DatasetCatalog), DatasetCatalog.register
+    register_public_sets()
+    register_painted_sets()
+    ours = {name: DatasetCatalog[name] for name in set(DatasetCatalog) - theirs}
+
+    def register_over_ours(name: str, func: Callable[[], list]) -> None:
+        if name in ours and ours.pop(name) is DatasetCatalog.data.get(name):
+            DatasetCatalog.remove(name)
+            MetadataCatalog.remove(name)
+        register(name, func)
+
+    DatasetCatalog.register = register_over_ours
+
+
 def register_public_sets() -> None:
     """Register the official layouts and our sample. No file is opened until its dataset is used."""
     root = datasets_root()
@@ -68,7 +84,8 @@ def _register(
     """Register a public set, unless the user has one of that name. ``classes`` may be empty."""
     if name in DatasetCatalog:
         return
-    metadata = MetadataCatalog.get(name).set(evaluator_type="coco", text_classes=list(text_classes))
+    metadata = MetadataCatalog.get(name).set(evaluator_type="coco", published=True)
+    metadata.text_classes = list(text_classes)
     if classes:
         metadata.thing_classes = list(classes)
 
@@ -97,6 +114,8 @@ def register_painted_sets() -> None:
     """Register pages from the zoo's generator, which are painted when they are first used."""
     for split, count, seed in (("train", 1000, 0), ("val", 100, 1)):
         name = f"read_doclaynet_{split}"
+        if name in DatasetCatalog:
+            continue
         register_read_dataset(name, "read_doclaynet_v1", count, seed)
         MetadataCatalog.get(name).set(
             thing_classes=list(DOCLAYNET_CLASSES), text_classes=list(DOCLAYNET_TEXT)

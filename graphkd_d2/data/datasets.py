@@ -1,6 +1,7 @@
 """The datasets that a config names: registered, read and checked once."""
 
 from collections.abc import Sequence
+from os.path import expandvars
 from pathlib import Path
 
 from detectron2.data import DatasetCatalog, MetadataCatalog
@@ -33,7 +34,7 @@ def prepare_datasets(names: Sequence[str], classes: Sequence[str] = ()) -> list[
         known = len(problems)
         if name in DatasetCatalog and not MetadataCatalog.get(name).get("named_by_path"):
             collection = _registered(name, problems)
-        elif name and (path := Path(name).expanduser()).exists():
+        elif name and (path := Path(expandvars(name)).expanduser()).exists():
             collection = _annotations(path, problems)
             collection = numbered_by(collection, classes or collection.classes, problems)
             register_collection(name, collection, named_by_path=True)

@@ -111,8 +111,8 @@ class TrainingMapper:
             detection_utils.transform_instance_annotations(block, moves, canvas)
         instances = detection_utils.annotations_to_instances(blocks, canvas, self.mask_format)
         instances = detection_utils.filter_empty_instances(instances)
-        result = {"file_name": record["file_name"], "height": height, "width": width}
-        result["instances"] = instances
+        result = {key: value for key, value in record.items() if key != "annotations"}
+        result.update(height=height, width=width, instances=instances)
 
         if np.random.uniform() < self.tone_probability:
             image = retone(image)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from detectron2.config import CfgNode, configurable
-from detectron2.data import MetadataCatalog
+from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.layers import ShapeSpec
 from detectron2.modeling.roi_heads import Res5ROIHeads, ROIHeads
 from detectron2.utils.events import get_event_storage
@@ -66,6 +66,8 @@ class Distiller(nn.Module):
         cls, cfg: CfgNode, student_levels: dict[str, ShapeSpec], heads: ROIHeads
     ) -> dict[str, Any]:
         graph, loss = cfg.GRAPHKD.GRAPH, cfg.GRAPHKD.LOSS
+        if not cfg.GRAPHKD.CLASS_NAMES and cfg.DATASETS.TRAIN:
+            _learn_classes(cfg.DATASETS.TRAIN[0])
         metadata = (
             MetadataCatalog.get(cfg.DATASETS.TRAIN[0]).as_dict() if cfg.DATASETS.TRAIN else {}
         )
@@ -153,3 +155,9 @@ def _unpadded(outputs: Outputs, name: str, stride: int) -> list[Tensor]:
     """Each page's (C, H, W) map of one level, without the batch's padding."""
     sizes = ([math.ceil(side / stride) for side in page.image_size] for page in outputs.proposals)
     return [x[:, :h, :w] for x, (h, w) in zip(outputs.features[name].unbind(), sizes, strict=True)]
+
+
+def _learn_classes(dataset: str) -> None:
+    """A set from ``register_coco_instances`` has no class names until it has been read."""
+    if dataset in DatasetCatalog and not MetadataCatalog.get(dataset).get("thing_classes"):
+        DatasetCatalog.get(dataset)

@@ -1,5 +1,7 @@
 """The meta-architecture of teachers, baselines and students."""
 
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -27,16 +29,24 @@ class GraphKDRCNN(GeneralizedRCNN):
     """
 
     @configurable
-    def __init__(self, *, distiller: Distiller | None = None, bf16: bool = False, **kwargs: Any):
+    def __init__(
+        self,
+        *,
+        distiller: Distiller | None = None,
+        bf16: bool = False,
+        unheeded: Sequence[str] = (),
+        **kwargs: Any,
+    ):
         """
         Args:
             distiller: Computes the distillation losses; None to train without a teacher.
             bf16: Train in bfloat16 on a device that has it. Inference is always in float32.
+            unheeded: Config keys that only our trainer obeys, if another is at work.
             kwargs: The arguments of ``GeneralizedRCNN``.
         """
         super().__init__(**kwargs)
         self.distiller = distiller
-        self.bf16 = bf16
+        self.bf16, self.unheeded = bf16, unheeded
         pool_in_float32(self)
         self.to(memory_format=torch.channels_last)
 
@@ -65,7 +75,7 @@ class GraphKDRCNN(GeneralizedRCNN):
                 parts["distiller"] = Distiller(cfg, backbone.output_shape(), heads)
         parts["pixel_mean"] = symmetric(cfg.MODEL.PIXEL_MEAN)
         parts["pixel_std"] = symmetric(cfg.MODEL.PIXEL_STD)
-        return {**parts, "bf16": cfg.GRAPHKD.SOLVER.BF16}
+        return {**parts, "bf16": cfg.GRAPHKD.SOLVER.BF16, "unheeded": _unheeded_keys(cfg)}
 
     def preprocess_image(self, batched_inputs: list[dict[str, Any]]) -> ImageList:
         """Detectron2's normalising and padding, after red and blue are replaced by their mean."""
@@ -82,6 +92,11 @@ class GraphKDRCNN(GeneralizedRCNN):
         """Named losses in training; each page's ``"instances"`` otherwise."""
         if not self.training:
             return self.inference(batched_inputs)
+        if self.unheeded:
+            raise InputError(
+                f"this trainer would ignore {', '.join(self.unheeded)}: use graphkd_d2.Trainer "
+                "in place of DefaultTrainer, or set DETECTRON2_ENV_MODULE=graphkd_d2"
+            )
         if not (self.bf16 and has_native_bf16(self.device)):
             return self._losses(batched_inputs)
         with torch.autocast(self.device.type, torch.bfloat16):
@@ -110,6 +125,19 @@ class GraphKDRCNN(GeneralizedRCNN):
         with predictor.register_forward_hook(lambda _, __, outputs: logits.append(outputs[0])):
             sampled, losses = self.roi_heads(*inputs)
         return sampled, logits[0], losses
+
+
+def _unheeded_keys(cfg: CfgNode) -> list[str]:
+    """The keys that are set for our trainer, unless it has filled in the config."""
+    keys = (
+        "SOLVER.MUON",
+        "SOLVER.MINUTES",
+        "SYNTHETIC.RATIO",
+        "UNLABELLED.PAGES",
+        "UNLABELLED.BOXES",
+    )
+    asked = [f"GRAPHKD.{key}" for key in keys if attrgetter(key)(cfg.GRAPHKD)]
+    return [] if cfg.GRAPHKD.CLASS_NAMES else asked
 
 
 def _backbone_donor(cfg: CfgNode) -> Teacher | None:

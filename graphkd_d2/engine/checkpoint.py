@@ -8,6 +8,8 @@ from typing import Any
 
 from detectron2.checkpoint import DetectionCheckpointer
 from detectron2.config import CfgNode
+from detectron2.utils import comm
+from filelock import BaseFileLock, FileLock, Timeout
 from torch import nn
 
 from graphkd_d2.modeling.backbone import body_of
@@ -59,7 +61,8 @@ class Checkpointer(DetectionCheckpointer):
         if not self.save_to_disk or math.isnan(score):
             return
         best = Path(self.save_dir, BEST)
-        if not best.exists() or score > read_checkpoint(best).get("score", -math.inf):
+        # One with no score is kept by a hook of the user's own, such as BestCheckpointer.
+        if not best.exists() or score > read_checkpoint(best).get("score", math.inf):
             self._write(BEST, {"score": float(score), **facts})
 
     def resume_or_load(self, path: str, *, resume: bool = True) -> dict[str, Any]:
@@ -79,27 +82,18 @@ class Checkpointer(DetectionCheckpointer):
         return read_checkpoint(filename, self.cfg.GRAPHKD.ALLOW_PICKLE)
 
     def _load_model(self, checkpoint: dict[str, Any]) -> Any:
+        if self._resuming:
+            self._require_same_run(checkpoint)
+            # Detectron2 0.6 and its main branch look for the optimiser in different places.
+            inner = checkpoint["trainer"].setdefault("_trainer", {"iteration": 0})
+            state = checkpoint.get("optimizer") or inner["optimizer"]
+            checkpoint["optimizer"] = inner["optimizer"] = state
+            require_whole(report := super()._load_model(checkpoint), self._loading)
+            return report
         classes = self.cfg.GRAPHKD.CLASS_NAMES
-        if not self._resuming and classes and (old := stored_classes(self._loading, checkpoint)):
+        if classes and (old := stored_classes(self._loading, checkpoint)):
             carry_classes(checkpoint["model"], old, self.model, classes)
         report = super()._load_model(checkpoint)
-        if self._resuming:
-            # 0.6 and the main branch keep the optimiser in different places.
-            if "trainer" in self.checkpointables and (
-                ("optimizer" in self.checkpointables) != ("optimizer" in checkpoint)
-            ):
-                raise InputError(
-                    f"{self._loading} is from another version of Detectron2: resume with that "
-                    "one, or start a new run with this file as MODEL.WEIGHTS"
-                )
-            require_whole(report, self._loading)
-            stored = stored_config(checkpoint)
-            if stored and stored.GRAPHKD.SOLVER.MUON != self.cfg.GRAPHKD.SOLVER.MUON:
-                raise InputError(
-                    f"{self._loading} holds another optimiser's state: resume with "
-                    f"GRAPHKD.SOLVER.MUON {stored.GRAPHKD.SOLVER.MUON}"
-                )
-            return report
         # Starting weights may lack heads, or have other classes. But with them, ImageNet's are
         # not loaded, so a gap in the body would stay random.
         body = set(body_of(self.model.backbone).parameters())
@@ -109,11 +103,47 @@ class Checkpointer(DetectionCheckpointer):
                 raise InputError(f"{self._loading} has no weights for this backbone's {name}")
         return report
 
+    def _require_same_run(self, checkpoint: dict[str, Any]) -> None:
+        node, stored = self.cfg.GRAPHKD, (stored_config(checkpoint) or self.cfg).GRAPHKD
+        if "trainer" not in checkpoint:
+            problem = "was not written by a trainer: resume with the script that wrote it"
+        elif stored.SOLVER.MUON != node.SOLVER.MUON:
+            setting = f"GRAPHKD.SOLVER.MUON {stored.SOLVER.MUON}"
+            problem = f"holds another optimiser's state: resume with {setting}"
+        elif stored.CLASS_NAMES != node.CLASS_NAMES or (
+            stored.DATA_DIGEST and stored.DATA_DIGEST != node.DATA_DIGEST
+        ):
+            problem = "is from a run on other pages, labels or test sets: resume with those"
+        else:
+            return
+        advice = "or start a new run in another OUTPUT_DIR, with this file as MODEL.WEIGHTS"
+        raise InputError(f"{self._loading} {problem}, {advice}")
+
 
 def last_checkpoint(run_dir: str | Path) -> Path | None:
     """The checkpoint that ``--resume`` continues from."""
     pointer = Path(run_dir, POINTER)
     return Path(run_dir, pointer.read_text().strip()) if pointer.is_file() else None
+
+
+def record_config(cfg: CfgNode) -> None:
+    """Write the run's ``config.yaml``, as ``default_setup`` does, once it is filled in."""
+    if comm.is_main_process():
+        with atomic_write(Path(cfg.OUTPUT_DIR, "config.yaml")) as file:
+            file.write(cfg.dump().encode())
+
+
+def claim(run_dir: str | Path) -> BaseFileLock:
+    """A lock that keeps other processes' runs out of a folder, until it is released or dropped."""
+    path = Path(run_dir, ".lock").resolve()
+    lock = FileLock(path, thread_local=False, is_singleton=True)
+    if comm.is_main_process():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"{run_dir}: another run is using this OUTPUT_DIR") from None
+    return lock
 
 
 def require_no_run(run_dir: str | Path) -> None:

@@ -92,11 +92,12 @@ class Clock(HookBase):
     def before_step(self) -> None:
         solver, progress = self.solver, self.spent / self.seconds
         warm = min(self.trainer.iter / solver.WARMUP_ITERS, 1) if solver.WARMUP_ITERS else 1
-        rate = solver.BASE_LR * (warm + (1 - warm) * solver.WARMUP_FACTOR)
-        rate *= (1 + math.cos(math.pi * progress)) / 2
+        factor = warm + (1 - warm) * solver.WARMUP_FACTOR
+        factor *= (1 + math.cos(math.pi * progress)) / 2
         for group in self.trainer.optimizer.param_groups:
-            group["lr"] = rate
-        self.trainer.storage.put_scalars(smoothing_hint=False, lr=rate, **{PROGRESS: progress})
+            group["lr"] = factor * group.get("initial_lr", solver.BASE_LR)
+        logged = {"lr": factor * solver.BASE_LR, PROGRESS: progress}
+        self.trainer.storage.put_scalars(smoothing_hint=False, **logged)
 
     def after_step(self) -> None:
         # All processes follow the first one's clock, and so stop at the same step.

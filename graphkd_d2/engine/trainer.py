@@ -19,18 +19,25 @@ from torch.nn.parallel import DistributedDataParallel
 from graphkd_d2.data import loaders as data
 from graphkd_d2.distill.teacher import Teacher, distils
 from graphkd_d2.engine import optimizer
-from graphkd_d2.engine.checkpoint import Checkpointer, last_checkpoint
+from graphkd_d2.engine.checkpoint import (
+    Checkpointer,
+    claim,
+    last_checkpoint,
+    record_config,
+    require_no_run,
+)
 from graphkd_d2.engine.hooks import Clock, WeightAverage
 from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.evaluation import evaluators as evaluation
 from read_d2.pages.errors import InputError
-from read_d2.pages.files import atomic_write
 
 
 class Trainer(DefaultTrainer):
     """``DefaultTrainer`` with a weight average, a best checkpoint, a clock and CPU processes.
 
-    It reads the datasets itself, and writes their classes into the config that it is given.
+    It stands where ``DefaultTrainer`` would, and its builders and hooks are overridden in the same
+    way. It checks the datasets, and writes their classes into the config that it is given, which
+    so serves ``DefaultPredictor`` afterwards.
 
     Attributes:
         results: The last evaluation.
@@ -44,6 +51,9 @@ class Trainer(DefaultTrainer):
             raise InputError("SOLVER.AMP is not used: GRAPHKD.SOLVER.BF16 mixes precisions")
         if cfg.SOLVER.IMS_PER_BATCH % comm.get_world_size() and not cfg.SOLVER.REFERENCE_WORLD_SIZE:
             raise InputError("SOLVER.IMS_PER_BATCH must be a multiple of the number of processes")
+        if cfg.TEST.PRECISE_BN.ENABLED:
+            raise InputError("TEST.PRECISE_BN is not used: the weight average covers BatchNorm too")
+        self._claim, self._may_continue = claim(cfg.OUTPUT_DIR), False
         prepare_run(cfg)
         if distils(cfg):
             Teacher.from_config(cfg).load()
@@ -55,29 +65,41 @@ class Trainer(DefaultTrainer):
 
     def resume_or_load(self, resume: bool = True) -> None:
         super().resume_or_load(resume)
+        self._may_continue = resume
         if len(set(comm.all_gather(self.start_iter))) > 1:
             raise InputError(
                 f"the machines see different checkpoints in {self.cfg.OUTPUT_DIR}: share the "
                 "folder, or copy it from the first machine"
             )
 
-    def train(self) -> None:
+    def train(self) -> dict[str, Any]:
+        """Train, and return the last evaluation. An earlier run is continued or left alone."""
+        if not self._may_continue:
+            require_no_run(self.cfg.OUTPUT_DIR)
+        self._may_continue = True
+        record_config(self.cfg)
+        try:
+            self._run_steps()
+        finally:
+            self._claim.release(force=True)
+        if self.cfg.TEST.EXPECTED_RESULTS and comm.is_main_process():
+            verify_results(self.cfg, self.results)
+        return self.results
+
+    def _run_steps(self) -> None:
         """Detectron2's loop, except that the clock may move ``max_iter``."""
-        if comm.is_main_process():
-            with atomic_write(Path(self.cfg.OUTPUT_DIR, "config.yaml")) as file:
-                file.write(self.cfg.dump().encode())
         self.iter = self.start_iter
         logging.getLogger("detectron2").info("Starting training from iteration %d", self.iter)
         with EventStorage(self.start_iter) as self.storage:
             self.before_train()
-            while self.iter < self.max_iter:
-                self.before_step()
-                self.run_step()
-                self.after_step()
-                self.iter += 1
-            self.after_train()
-        if self.cfg.TEST.EXPECTED_RESULTS and comm.is_main_process():
-            verify_results(self.cfg, self.results)
+            try:
+                while self.iter < self.max_iter:
+                    self.before_step()
+                    self.run_step()
+                    self.after_step()
+                    self.iter += 1
+            finally:
+                self.after_train()
 
     def build_hooks(self) -> list[hooks.HookBase | None]:
         """Also makes the weight average, and the checkpointer that saves it."""
@@ -96,7 +118,7 @@ class Trainer(DefaultTrainer):
             Clock(self.cfg) if node.MINUTES else hooks.LRScheduler(),
             self.average,
             _PeriodicCheckpointer(self.checkpointer, period, max_to_keep=kept) if main else None,
-            hooks.EvalHook(self.cfg.TEST.EVAL_PERIOD, self._evaluate),
+            _EvalHook(self.cfg.TEST.EVAL_PERIOD, self._evaluate),
             hooks.PeriodicWriter(self.build_writers(), period=20) if main else None,
         ]
 
@@ -144,6 +166,12 @@ class _PeriodicCheckpointer(hooks.PeriodicCheckpointer):
     def after_step(self) -> None:
         self.max_iter = self.trainer.max_iter
         super().after_step()
+
+
+class _EvalHook(hooks.EvalHook):
+    def after_train(self) -> None:
+        if self.trainer.iter >= self.trainer.max_iter:  # and not if the last step failed
+            super().after_train()
 
 
 def _distributed(model: nn.Module, **_: Any) -> nn.Module:

@@ -6,7 +6,8 @@ from graphkd_d2.zoo.folder import MANIFEST, ModelFolder
 from read_d2.pages.errors import InputError
 
 ROOT = Path(__file__).parent / "models"
-CONFIGS = Path(__file__).parents[1] / "configs"
+_INSTALLED, _IN_A_CLONE = (Path(__file__).parents[level] / "configs" for level in (1, 2))
+CONFIGS = _INSTALLED if _INSTALLED.is_dir() else _IN_A_CLONE
 """The folder of the configs that ship with the package."""
 DEFAULT = "doclaynet_tiny"
 

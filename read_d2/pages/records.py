@@ -31,7 +31,8 @@ class PageLoader:
 def register_collection(name: str, collection: Collection, **metadata: Any) -> None:
     """Register checked pages, each with an id and its image's path, in place of any ``name``."""
     DatasetCatalog.pop(name, None)
-    MetadataCatalog.pop(name, None)
+    for key in MetadataCatalog.get(name).as_dict().keys() - {"name"}:  # a script may hold it
+        delattr(MetadataCatalog.get(name), key)
     DatasetCatalog.register(name, PageLoader(lambda: collection))
     classes = list(collection.classes)
     MetadataCatalog.get(name).set(thing_classes=classes, evaluator_type="coco", **metadata)

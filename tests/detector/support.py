@@ -114,9 +114,9 @@ def step(cfg, model=None, batch=None):
 
 
 def start(script, flags, pairs, config=INSTANT):
-    """Start a training script; the stock one under the hook."""
+    """Start a training script; the stock ones under the hook."""
     env = {**os.environ, "OMP_NUM_THREADS": "1"}
-    if script == STOCK_SCRIPT:
+    if script != OUR_SCRIPT:
         env["DETECTRON2_ENV_MODULE"] = "graphkd_d2"
     command = [sys.executable, script, "--config-file", ROOT / "configs" / config, *flags, *pairs]
     log = tempfile.TemporaryFile("w+")  # noqa: SIM115  # A full pipe would block the script.
@@ -126,7 +126,9 @@ def start(script, flags, pairs, config=INSTANT):
 
 
 def output_of(process):
-    process.wait(timeout=300)
+    piped, _ = process.communicate(timeout=300)
+    if piped is not None:
+        return piped
     with process.log as log:
         log.seek(0)
         return log.read()

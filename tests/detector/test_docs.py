@@ -63,8 +63,9 @@ def desk(pages, tmp_path, monkeypatch):
     short = generator.Config(training=generator.TrainingConfig(max_steps=60))
     monkeypatch.setattr(training, "Config", lambda: short)
     yield tmp_path
-    DatasetCatalog.pop("painted", None)
-    MetadataCatalog.pop("painted", None)
+    for name in ("painted", "my_pages"):
+        DatasetCatalog.pop(name, None)
+        MetadataCatalog.pop(name, None)
 
 
 def fewer(text):
@@ -91,7 +92,9 @@ def commands(script):
 def test_python_examples(name, desk):
     if "generator" in BLOCKS[name][1] and "register" in BLOCKS[name][1]:
         generator.save(generator.load(), "generator")
-    if "Tesseract" in BLOCKS[name][1] and not (find_spec("pytesseract") and shutil.which("tesseract")):
+    if "Tesseract" in BLOCKS[name][1] and not (
+        find_spec("pytesseract") and shutil.which("tesseract")
+    ):
         pytest.skip("needs Tesseract and pytesseract")
     exec(fewer(BLOCKS[name][1]), {})
 

@@ -153,6 +153,7 @@ def test_pages_that_cannot_be_painted_are_not(tmp_path, boxes, objection):
     Image.new("L", (400, 400), "white").save(tmp_path / "blank.png")  # with nothing to cut out
     scan = replace(page([0] * boxes, side=400), file_name=str(tmp_path / "blank.png"))
     pages, folder = Collection([scan], ("seal",)), FitFolder(tmp_path / "fit", {})
+    folder.val = folder.train
     for file in (folder.train, folder.val):
         store(pages, file, 400, 60, lambda: None)
     prepare_run(cfg := recipes.base_config("student", folder, pages, 128, 0))

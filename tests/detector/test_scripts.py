@@ -115,3 +115,13 @@ def test_the_hook_leaves_other_architectures_alone(pages, tmp_path):
     command = [sys.executable, "-c", PLAIN_RUN % str(tmp_path)]
     result = subprocess.run(command, cwd=pages.parent, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+@needs_stock
+def test_the_other_stock_scripts_get_our_optimiser_and_datasets(pages, tmp_path):
+    tools, pairs = STOCK_SCRIPT.parent, settings(pages, tmp_path)
+    finish(start(tools / "plain_train_net.py", [], pairs))
+    assert "exp_avg" in torch.load(tmp_path / "model_final.pth")["optimizer"]["state"][0]
+    flags = ["--source", "annotation", "--output-dir", tmp_path / "drawn"]
+    finish(start(tools / "visualize_data.py", flags, pairs))
+    assert len(list(tmp_path.glob("drawn/*.png"))) == 4

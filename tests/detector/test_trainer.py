@@ -136,13 +136,15 @@ def test_starting_weights_keep_the_classes_that_they_know(pages, teacher, tmp_pa
     assert torch.equal(dense[[0, 2]], old["proposal_generator.classes.bias"][[10, 0]])
 
 
-def test_a_run_of_another_detectron2_is_not_resumed_without_its_optimiser(pages, tmp_path):
-    train(cfg := small_config(pages, tmp_path))
+def test_a_run_of_the_other_detectron2_resumes_with_its_optimiser(pages, tmp_path):
+    train(cfg := small_config(pages, tmp_path, {"DATASETS.TEST": []}))
     state = torch.load(tmp_path / "model_final.pth")
-    state["trainer"]["_trainer"] = {"optimizer": state.pop("optimizer")}
+    if "optimizer" in state:  # where 0.6 keeps it
+        state["trainer"]["_trainer"] = {"optimizer": state.pop("optimizer")}
+    else:
+        state["optimizer"] = state["trainer"].pop("_trainer")["optimizer"]
     torch.save(state, tmp_path / "model_final.pth")
-    with pytest.raises(InputError, match="another version of Detectron2"):
-        train(cfg, resume=True)
+    assert train(cfg, resume=True).optimizer.state_dict()["state"][0]["step"] == 3
 
 
 def test_a_checkpoint_of_a_newer_release_is_refused(pages, teacher_run, tmp_path):
