@@ -53,7 +53,9 @@ def add_graphkd_config(cfg: CfgNode) -> None:
 
     node.GRAPH = CfgNode()
     # How nodes are split into text and non-text (section 3.2): "label" or "covariance".
-    node.GRAPH.SPLITTER = "covariance"
+    node.GRAPH.SPLITTER = "label"
+    # By default, those that the dataset names, or else those whose names are known to mean text.
+    # With none, nodes are split by covariance.
     node.GRAPH.TEXT_CLASSES = []
     node.GRAPH.COVARIANCE_THRESHOLD = 0.8
     # Algorithm 1, and its threshold t on the teacher's cross-entropy.
@@ -68,13 +70,13 @@ def add_graphkd_config(cfg: CfgNode) -> None:
     # "l1", "l2", "cosine" or "mahalanobis".
     node.LOSS.NODE_DISTANCE = "cosine"
     node.LOSS.EDGE_DISTANCE = "mahalanobis"
-    # lambda_1, alpha and lambda_3 of equation 2, at twelve times the paper's: docs/benchmarks.md.
+    # lambda_1, alpha and lambda_3 of equation 2, with gradients of like size: docs/graphkd.md.
     node.LOSS.NONTEXT_WEIGHT = 3.6
-    node.LOSS.TEXT_WEIGHT = 12.0
-    node.LOSS.EDGE_WEIGHT = 3.6
+    node.LOSS.TEXT_WEIGHT = 36.0
+    node.LOSS.EDGE_WEIGHT = 0.9
     # lambda_2 = alpha * N_nontext / N_text, and not alpha alone.
     node.LOSS.ADAPTIVE_TEXT_WEIGHT = True
-    node.LOSS.LOGIT_WEIGHT = 1.0
+    node.LOSS.LOGIT_WEIGHT = 0.5
     node.LOSS.TEMPERATURE = 2.0
     # The standardised pyramid loss, on the levels in MODEL.RPN.IN_FEATURES.
     node.LOSS.FEATURE_WEIGHT = 12.0

@@ -52,7 +52,7 @@ def _distillation() -> dict[str, Arm]:
         "edges": _without("NONTEXT", "TEXT", "LOGIT", "FEATURE"),
         "edges_nontext": _without("TEXT", "LOGIT", "FEATURE"),
         "edges_nodes": _without("LOGIT", "FEATURE"),
-        "label_splitter": {**paper, "GRAPHKD.GRAPH.SPLITTER": "label"},
+        "covariance_splitter": {**paper, "GRAPHKD.GRAPH.SPLITTER": "covariance"},
         "unmerged": {**paper, "GRAPHKD.GRAPH.MERGING": False, "GRAPHKD.GRAPH.INDEXING": False},
         "gcn": {**paper, "GRAPHKD.HEADS.GCN": True},
         "l2": {**paper, "GRAPHKD.LOSS.NODE_DISTANCE": "l2", "GRAPHKD.LOSS.EDGE_DISTANCE": "l2"},

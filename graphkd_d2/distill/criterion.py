@@ -15,7 +15,8 @@ from read_d2.pages.errors import InputError
 class Regions(NamedTuple):
     """One network's view of a page's n shared proposals."""
 
-    features: Tensor  # (n, cells, C)
+    features: Tensor  # (n, cells, C), in this network's own channels
+    nodes: Tensor  # (n, D): those in the teacher's channels, flattened
     logits: Tensor  # (n, K + 1), the background last
 
 
@@ -61,15 +62,19 @@ class GraphCriterion:
         for student, teacher, page_labels in zip(students, teachers, labels, strict=True):
             is_text = self.split(teacher.features, page_labels, student.logits.shape[1] - 1)
             splits.append(is_text)
-            nodes = student.features.flatten(1), teacher.features.flatten(1)
             if weights["TEXT"] or weights["NONTEXT"]:
-                text, nontext = losses.node_losses(*nodes, is_text, self.node_distance)
+                text, nontext = losses.node_losses(
+                    student.nodes, teacher.nodes, is_text, self.node_distance
+                )
                 terms["TEXT"].append(text)
                 terms["NONTEXT"].append(nontext)
             if weights["EDGE"]:
                 groups = self._vertices(teacher, page_labels, is_text)
                 vertices += len(groups)
-                student_edges, teacher_edges = (graph.cosine_edges(x, groups) for x in nodes)
+                # Not from the adapter's output, since it could learn to hide the difference.
+                student_edges, teacher_edges = (
+                    graph.cosine_edges(x.features.flatten(1), groups) for x in (student, teacher)
+                )
                 terms["EDGE"].append(
                     losses.edge_loss(student_edges, teacher_edges, self.edge_distance)
                 )

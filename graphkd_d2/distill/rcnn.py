@@ -72,7 +72,7 @@ class GraphKDRCNN(GeneralizedRCNN):
                 raise InputError("a student needs standard or cascade ROI heads, not C4 heads")
             # With one seed, runs with and without a teacher then draw the same random numbers.
             with torch.random.fork_rng(devices=[]):
-                parts["distiller"] = Distiller(cfg, backbone.output_shape(), heads)
+                parts["distiller"] = Distiller(cfg, backbone.output_shape())
         parts["pixel_mean"] = symmetric(cfg.MODEL.PIXEL_MEAN)
         parts["pixel_std"] = symmetric(cfg.MODEL.PIXEL_STD)
         return {**parts, "bf16": cfg.GRAPHKD.SOLVER.BF16, "unheeded": _unheeded_keys(cfg)}

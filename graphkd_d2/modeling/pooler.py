@@ -1,4 +1,4 @@
-"""Pooling that samples a feature map around the sides of each box."""
+"""Pooling by bilinear samples of one feature map: around each box's sides, or evenly across it."""
 
 from functools import reduce
 from operator import add
@@ -43,25 +43,47 @@ class SidePooler(nn.Module):
 
     def forward(self, features: list[Tensor], box_lists: list[Boxes]) -> Tensor:
         """Sample the one (N, C, H, W) map for each page's boxes, into (R, C, 7, 7)."""
-        (level,) = features
-        _, channels, height, width = level.shape
         boxes = torch.cat([page.tensor for page in box_lists])
-        pages = [torch.full_like(b.tensor[:, 0], i).long() for i, b in enumerate(box_lists)]
-
         along = boxes.new_tensor([0, 0, 0, 0.5, 1, 1, 1])
         around = boxes.new_tensor([-1, 0, 1, 0, -1, 0, 1])
-        points = boxes[:, :2, None] * (1 - along) + boxes[:, 2:, None] * along
-        points = (points + side_steps(boxes)[:, :, None] * around) / self.stride - 0.5
-        columns, column_weights = _neighbours(points[:, 0], width)
-        rows, row_weights = _neighbours(points[:, 1], height)
-        rows = rows + torch.cat(pages)[:, None, None] * height
+        points = _between_sides(boxes, along) + side_steps(boxes)[:, :, None] * around
+        return _sample(features[0], points / self.stride, box_lists).permute(0, 3, 1, 2)
 
-        # Bilinear sampling is a weighted sum of four rows of the channels-last map.
-        cells = rows[:, :, None, :, None] * width + columns[:, None, :, None, :]
-        weights = row_weights[:, :, None, :, None] * column_weights[:, None, :, None, :]
-        table = level.permute(0, 2, 3, 1).reshape(-1, channels)
-        samples = _weighted_rows(table, cells.view(-1, 4), weights.view(-1, 4))
-        return samples.view(-1, self.SIZE, self.SIZE, channels).permute(0, 3, 1, 2)
+
+def pool_evenly(level: Tensor, stride: int, box_lists: list[Boxes], size: int) -> Tensor:
+    """RoIAlign with one sample in each bin, whose gradient is fast on a CPU.
+
+    Args:
+        level: An (N, C, H, W) map of that stride.
+        box_lists: Each page's boxes, R in all.
+
+    Returns:
+        (R, size, size, C) features.
+    """
+    boxes = torch.cat([page.tensor for page in box_lists])
+    centres = (torch.arange(size, device=boxes.device) + 0.5) / size
+    return _sample(level, _between_sides(boxes / stride, centres), box_lists)
+
+
+def _between_sides(boxes: Tensor, shares: Tensor) -> Tensor:
+    """(R, 2, S): the x and the y at each of S shares of the way across and down (R, 4) boxes."""
+    return boxes[:, :2, None] * (1 - shares) + boxes[:, 2:, None] * shares
+
+
+def _sample(level: Tensor, points: Tensor, box_lists: list[Boxes]) -> Tensor:
+    """(R, S, S, C) samples on the grids that (R, 2, S) points span, in the map's own units."""
+    _, channels, height, width = level.shape
+    pages = [torch.full_like(b.tensor[:, 0], i).long() for i, b in enumerate(box_lists)]
+    columns, column_weights = _neighbours(points[:, 0] - 0.5, width)
+    rows, row_weights = _neighbours(points[:, 1] - 0.5, height)
+    rows = rows + torch.cat(pages)[:, None, None] * height
+
+    # Bilinear sampling is a weighted sum of four rows of the channels-last map.
+    cells = rows[:, :, None, :, None] * width + columns[:, None, :, None, :]
+    weights = row_weights[:, :, None, :, None] * column_weights[:, None, :, None, :]
+    table = level.permute(0, 2, 3, 1).reshape(-1, channels)
+    samples = _weighted_rows(table, cells.view(-1, 4), weights.view(-1, 4))
+    return samples.view(-1, points.shape[2], points.shape[2], channels)
 
 
 def _weighted_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:

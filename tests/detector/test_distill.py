@@ -36,14 +36,18 @@ def at_angles(*degrees):
     return t([[math.cos(math.radians(d)), math.sin(math.radians(d))] for d in degrees])
 
 
+def regions(features, logits):
+    return Regions(features, features.flatten(1), logits)
+
+
 def random_page(count, seed):
     """A student, a teacher whose nodes lie in clusters, and labels out of 0, 1 and background."""
     torch.manual_seed(seed)
     labels = torch.randint(3, (count,))
     clusters = torch.randn(3, 4, 5)[torch.randint(3, (count,))] + 0.2 * torch.randn(count, 4, 5)
     sure = 2 * torch.nn.functional.one_hot(labels, 3) + torch.randn(count, 3)
-    student = Regions(torch.randn(count, 4, 5).double(), torch.randn(count, 3).double())
-    return student, Regions(clusters.double(), sure.double()), labels
+    student = regions(torch.randn(count, 4, 5).double(), torch.randn(count, 3).double())
+    return student, regions(clusters.double(), sure.double()), labels
 
 
 def scores(criterion, *pages):
@@ -136,8 +140,8 @@ def test_whole_criterion():
     """Two plain text nodes that merge, one hard text node, and one figure."""
     labels = torch.tensor([0, 0, 0, 1])
     logits = t([[9, 0, 0], [9, 0, 0], [0, 9, 0], [0, 9, 0]])
-    teacher = Regions(at_angles(0, 0, 0, 90)[:, None], logits)
-    student = Regions(at_angles(60, -60, 90, 0)[:, None], logits)
+    teacher = regions(at_angles(0, 0, 0, 90)[:, None], logits)
+    student = regions(at_angles(60, -60, 90, 0)[:, None], logits)
     criterion = replace(CRITERION, edge_distance="l1")
     # Vertices at 0, 0 and 90 degrees against 0, 90 and 0: edges 1, 0, 0 against 0, 1, 0.
     assert scores(criterion, (student, teacher, labels)) == approx(
@@ -156,6 +160,13 @@ def test_whole_criterion():
     ]:
         _, counts = replace(criterion, **changes)([student], [teacher], [labels])
         assert list(counts.values()) == [3, 1, vertices]
+
+
+def test_edges_come_from_the_students_own_features_and_nodes_from_its_adapter():
+    student, teacher, labels = random_page(8, 0)
+    perfect_adapter = scores(CRITERION, (student._replace(nodes=teacher.nodes), teacher, labels))
+    assert perfect_adapter["loss_kd_node_text"] == perfect_adapter["loss_kd_node_nontext"] == 0
+    assert perfect_adapter["loss_kd_edge"] > 0.1
 
 
 def test_both_splitters_count_the_background_as_text():

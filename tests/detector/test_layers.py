@@ -8,12 +8,13 @@ import torch
 from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes, Instances
 from torch import nn
+from torchvision.ops import roi_align
 
 from graphkd_d2.modeling import regions
 from graphkd_d2.modeling.backbone import TimmPyramid
 from graphkd_d2.modeling.context import PageContext
 from graphkd_d2.modeling.depthwise import FastBackwardDepthwiseConv2d, speed_up_depthwise
-from graphkd_d2.modeling.pooler import SidePooler, pool_in_float32
+from graphkd_d2.modeling.pooler import SidePooler, pool_evenly, pool_in_float32
 from graphkd_d2.modeling.proposer import _assign, _decode
 from graphkd_d2.modeling.roi_heads import GraphLayer, PageBoxHead
 
@@ -78,6 +79,14 @@ def test_pooler_samples_around_the_sides_of_each_pages_boxes():
     assert first[0, 0].tolist() == pytest.approx([10, 20, 30, 70, 110, 120, 130])
     assert first[1, :, 0].tolist() == pytest.approx([27, 30, 33, 34.5, 36, 39, 42])
     assert (first[2].mean().item(), last[2].mean().item()) == pytest.approx((0, 2))
+
+
+def test_even_pooling_is_roi_align():
+    level = torch.randn(2, 3, 20, 30)
+    boxes = [torch.tensor([[0.0, 0, 120, 80], [50, 31, 53, 33]]), torch.tensor([[7.0, 9, 99, 40]])]
+    expected = roi_align(level, boxes, 7, 1 / 4, sampling_ratio=1, aligned=True)
+    found = pool_evenly(level, 4, list(map(Boxes, boxes)), 7)
+    torch.testing.assert_close(found.permute(0, 3, 1, 2), expected, atol=1e-4, rtol=0)
 
 
 def test_a_line_between_two_rows_of_cells_is_assigned():

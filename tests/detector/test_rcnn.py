@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from detectron2.layers import ShapeSpec
 from detectron2.modeling import build_model
 from detectron2.utils.events import EventStorage
 from support import (
@@ -16,6 +17,8 @@ from support import (
     train,
 )
 
+from graphkd_d2.distill.distiller import Distiller
+from graphkd_d2.modeling.backbone import STRIDES
 from read_d2.pages.errors import InputError
 
 ALL_LOSSES = GRAPH_LOSSES | {"loss_kd_feature"}
@@ -72,10 +75,28 @@ def test_pages_with_no_boxes_only_text_or_no_text(student, records, kept, base):
     assert losses["loss_kd_node_text"] > 0
 
 
-@pytest.mark.parametrize(("base", "changes"), [(INSTANT, {}), (STOCK, {}), (STOCK, STOCK_CASCADE)])
-def test_a_student_equal_to_its_teacher_has_no_loss(pages, student, tmp_path, base, changes):
+ROI_ALIGN_HEADS = {
+    "MODEL.ROI_HEADS.NAME": "StandardROIHeads",
+    "MODEL.ROI_BOX_HEAD.NAME": "FastRCNNConvFCHead",
+    "MODEL.ROI_BOX_HEAD.NUM_FC": 1,
+    "MODEL.ROI_BOX_HEAD.POOLER_RESOLUTION": 7,
+}
+
+
+@pytest.mark.parametrize(
+    ("base", "changes", "other_heads"),
+    [
+        (INSTANT, {}, {}),
+        (STOCK, {}, {}),
+        (STOCK, STOCK_CASCADE, {}),
+        (INSTANT, {}, ROI_ALIGN_HEADS),
+    ],
+)
+def test_equal_maps_give_no_loss_whatever_the_poolers(
+    pages, student, tmp_path, base, changes, other_heads
+):
     changes = {**changes, "GRAPHKD.SOLVER.BF16": False}
-    alone = small_config(pages, tmp_path, changes, base)
+    alone = small_config(pages, tmp_path, {**changes, **other_heads}, base)
     (tmp_path / "twin.yaml").write_text(alone.dump())
     weights = build_model(alone).state_dict()
     torch.save(weights, tmp_path / "twin.pth")
@@ -89,7 +110,27 @@ def test_a_student_equal_to_its_teacher_has_no_loss(pages, student, tmp_path, ba
     model.load_state_dict(weights, strict=False)
     model.backbone.eval()
     _, losses = step(cfg, model)
-    assert [losses[name] for name in ALL_LOSSES] == pytest.approx([0] * 5, abs=1e-5)
+    assert {name for name in ALL_LOSSES if abs(losses[name]) > 1e-5} == (
+        {"loss_kd_logit"} if other_heads else set()
+    )
+
+
+@pytest.mark.parametrize(
+    ("classes", "changes", "text_labels"),
+    [
+        (["Picture", "List-item", "Formula", "Title"], {}, (1, 3)),
+        (["Picture", "Title", "Gloss"], {"GRAPHKD.GRAPH.TEXT_CLASSES": ["Gloss"]}, (2,)),
+        (["Gloss", "Stave"], {}, None),
+        (["Picture", "Title"], {"GRAPHKD.GRAPH.SPLITTER": "covariance"}, None),
+    ],
+)
+def test_nodes_are_split_by_label_where_text_classes_are_known(
+    student, classes, changes, text_labels
+):
+    cfg = student({**changes, "GRAPHKD.LOSS.LOGIT_WEIGHT": 0.0, "GRAPHKD.GRAPH.INDEXING": False})
+    cfg.GRAPHKD.CLASS_NAMES = classes
+    levels = {name: ShapeSpec(8, stride=stride) for name, stride in STRIDES.items()}
+    assert Distiller(cfg, levels).criterion.text_labels == text_labels
 
 
 def test_training_leaves_the_teacher_alone_and_out_of_the_checkpoint(student, teacher, tmp_path):
