@@ -1,11 +1,13 @@
-"""The first convolution of an ONNX graph, in a shape that is quick in int8.
+"""The first convolution of an ONNX graph, in a form that is quick in int8.
 
 ONNX Runtime's fast kernel wants the input channels in fours, so on three colours this one layer
 takes a quarter of a small backbone's time. Four pixels in a row are twelve channels, though, and
-the same sums can be written over those.
+the same sums can be written over those. The page's bytes are already 8-bit values, so with the
+normalisation folded into the weights they need never be converted to floats.
 """
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 import onnx
@@ -15,10 +17,24 @@ from onnx import helper, numpy_helper
 _USUAL = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4, "dilations": [1, 1]}
 
 
-def widen_stem(graph: onnx.GraphProto) -> list[str]:
+PIXELS = "stem/pixels"
+"""The tensor that the rewritten convolution reads: the page's bytes, less their zero point."""
+
+
+def zero_point(mean: NDArray) -> NDArray[np.uint8]:
+    """The one byte that stands for the mean colour, and so for padding."""
+    return np.array(np.median(mean).round(), np.uint8)
+
+
+def widen_stem(graph: onnx.GraphProto, mean: NDArray, std: NDArray) -> bool:
     """Rewrite a 3x3 stem of stride 2 and its ReLU, for pages padded to a multiple of four.
 
-    Returns the names of the new nodes that only move values; none if the stem is of another kind.
+    Args:
+        graph: Of a ``Deployed`` detector. It is changed in place.
+        mean, std: The (3,) statistics by which that normalises pixels.
+
+    Returns:
+        Whether the stem was of that kind. The new nodes' names begin with "stem/".
     """
     conv = next(node for node in graph.node if node.op_type == "Conv")
     readers = [node for node in graph.node if conv.output[0] in node.input]
@@ -31,40 +47,39 @@ def widen_stem(graph: onnx.GraphProto) -> list[str]:
         or len(tensors) != 2
         or tensors[0].shape[1] != 3
     ):
-        return []
-    (relu,), (weight, bias), name = readers, tensors, conv.name
+        return False
+    (relu,), (weight, bias), nodes = readers, tensors, []
+    weight = (weight / std[:, None, None]).astype(np.float32)
+    bias = bias + weight.sum(axis=(2, 3)) @ (zero_point(mean) - mean).astype(np.float32)
 
-    def constant(part: str, values: NDArray) -> str:
-        graph.initializer.append(numpy_helper.from_array(values, f"{name}/{part}"))
-        return f"{name}/{part}"
+    def add(kind: str, *inputs: str | NDArray, output: str = "", **attributes: Any) -> str:
+        """Append a node, whose inputs are tensors' names or constants. Returns its output."""
+        name, names = f"stem/{len(nodes)}", []
+        for value in inputs:
+            names.append(value if isinstance(value, str) else f"{name}/{len(names)}")
+            if not isinstance(value, str):
+                graph.initializer.append(numpy_helper.from_array(value, names[-1]))
+        nodes.append(helper.make_node(kind, names, [output or name], name, **attributes))
+        return output or name
 
-    def regroup(part: str, source: str, channels: int, target: str) -> list[onnx.NodeProto]:
-        """Cut each row of pixels into cells of so many channels, which is free channels-last."""
-        rows, cells = f"{name}/{part}/rows", f"{name}/{part}/cells"
-        size = constant(f"{part}/size", np.array([0, 0, -1, channels], np.int64))
-        return [
-            helper.make_node("Transpose", [source], [rows], rows, perm=[0, 2, 3, 1]),
-            helper.make_node("Reshape", [rows, size], [cells], cells),
-            helper.make_node("Transpose", [cells], [target], f"{name}/{part}", perm=[0, 3, 1, 2]),
-        ]
+    def regroup(pixels: str, channels: int, output: str = "") -> str:
+        """Cut each row of a channels-last map into cells of so many channels, which is free."""
+        cells = add("Reshape", pixels, np.array([0, 0, -1, channels], np.int64))
+        return add("Transpose", cells, output=output, perm=[0, 3, 1, 2])
 
-    before = regroup("before", conv.input[0], 12, f"{name}/quads")
-    after = regroup("after", f"{name}/pairs", len(bias), relu.output[0])
-    inputs = [
-        f"{name}/quads",
-        constant("weight", _wide(weight)),
-        constant("bias", np.tile(bias, 2)),
-    ]
-    wide = helper.make_node("Conv", inputs, conv.output, name, strides=[2, 1], pads=[1, 1, 1, 0])
-    nodes = [*before, wide, helper.make_node("Relu", conv.output, [f"{name}/pairs"], relu.name)]
+    padding = next(node for node in graph.node if node.op_type == "Pad").input[1]
+    page = add("Pad", graph.input[0].name, padding, zero_point(mean))
+    quads = regroup(add("Unsqueeze", page, np.zeros(1, np.int64)), 12)
+    add("DequantizeLinear", quads, np.ones((), np.float32), zero_point(mean), output=PIXELS)
+    pairs = add("Conv", PIXELS, _wide(weight), np.tile(bias, 2), strides=[2, 1], pads=[1, 1, 1, 0])
+    regroup(add("Transpose", add("Relu", pairs), perm=[0, 2, 3, 1]), len(bias), relu.output[0])
+
     start = list(graph.node).index(conv)
-    for old in conv.input[1:]:
-        graph.initializer.remove(stored[old])
     graph.node.remove(conv)
     graph.node.remove(relu)
-    for node in reversed(nodes + after):
+    for node in reversed(nodes):
         graph.node.insert(start, node)
-    return [node.name for node in after]
+    return True
 
 
 def _wide(weight: NDArray) -> NDArray:

@@ -5,16 +5,19 @@ import re
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import onnx
 from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog
+from onnx.utils import Extractor
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from onnxruntime.quantization.quant_utils import add_pre_process_metadata
 
 from graphkd_d2.data.mapper import EvaluationMapper
-from graphkd_d2.evaluation.scores import score_detector
+from graphkd_d2.distill.rcnn import symmetric
+from graphkd_d2.evaluation.scores import AP_THRESHOLD, Matches
 from graphkd_d2.export.onnx_graph import to_fp16
-from graphkd_d2.export.onnx_stem import widen_stem
+from graphkd_d2.export.onnx_stem import PIXELS, widen_stem, zero_point
 from graphkd_d2.inference.backends import OnnxBackend
 from graphkd_d2.inference.detector import Detector
 from graphkd_d2.zoo.folder import Settings
@@ -23,9 +26,10 @@ from read_d2.pages.records import dataset_pages
 MAX_LOSS = 0.5
 _CALIBRATION_PAGES = 32
 _OPERATIONS, _PRODUCTS = ["Conv", "Add", "Relu"], ["MatMul", "Gemm"]
-# The pyramid's sums, the attention between cells, the boxes and the scores stay in float32.
+_MOVES = ["Concat", "Gather", "Reshape", "Transpose"]
+# The attention between cells, the boxes and the scores stay in float32.
 _CONVOLUTIONAL = re.compile(
-    r"/backbone/(body|bottom_up|lateral|fuse|fpn)|/proposal_generator/towers"
+    r"stem/|/backbone/(Add|body|bottom_up|lateral|fuse|fpn)|/proposal_generator/towers"
 )
 _LINEAR = re.compile(r"/backbone/context/(cells|.*/qkv|.*/mix)|/box_head[^/]*/(content|mix)")
 
@@ -56,14 +60,14 @@ class _Pages(CalibrationDataReader):
 
 def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
     model = onnx.load_from_string(graph)
-    nodes = widen_stem(model.graph)
-    nodes += [
-        node.name
-        for kinds, parts in ((_OPERATIONS, _CONVOLUTIONAL), (_PRODUCTS, _LINEAR))
-        for node in model.graph.node
-        if node.op_type in kinds and parts.match(node.name)
-    ]
+    mean, std = (np.array(symmetric(cfg.MODEL[key])) for key in ("PIXEL_MEAN", "PIXEL_STD"))
+    exact = {}
+    if widen_stem(model.graph, mean, std):
+        # With the bytes' own scale, ONNX Runtime drops the conversion to floats and back.
+        exact[PIXELS] = [{"scale": np.ones((), np.float32), "zero_point": zero_point(mean)}]
+    nodes = _int8_nodes(model.graph)
     _unshare_weights(model.graph, set(nodes))
+    model = Extractor(model).extract_model(["page"], ["boxes", "scores"])  # without unused nodes
     add_pre_process_metadata(model)  # torch's exporter has folded the norms already
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "int8.onnx")
@@ -71,14 +75,40 @@ def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
             model,
             file,
             _Pages(cfg),
-            op_types_to_quantize=[*_OPERATIONS, *_PRODUCTS, "Reshape", "Transpose"],
+            op_types_to_quantize=[*_OPERATIONS, *_PRODUCTS, *_MOVES],
             nodes_to_quantize=nodes,
             per_channel=True,
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
-            extra_options={"OpTypesToExcludeOutputQuantization": _PRODUCTS},
+            extra_options={
+                "OpTypesToExcludeOutputQuantization": _PRODUCTS,
+                "TensorQuantOverrides": exact,
+            },
         )
-        return file.read_bytes()
+        model = onnx.load(file)
+    _take_shapes_in_int8(model.graph)
+    return model.SerializeToString()
+
+
+def _int8_nodes(graph: onnx.GraphProto) -> list[str]:
+    """The names of the heavy layers, and of the nodes that only move their maps' values about."""
+    names, maps = [], set()
+    for node in graph.node:
+        is_move = node.op_type in _MOVES and node.input[0] in maps
+        if is_move or (node.op_type in _OPERATIONS and _CONVOLUTIONAL.match(node.name)):
+            names.append(node.name)
+            maps.update(node.output)
+        elif node.op_type in _PRODUCTS and _LINEAR.match(node.name):
+            names.append(node.name)
+    return names
+
+
+def _take_shapes_in_int8(graph: onnx.GraphProto) -> None:
+    """Stop maps from being converted to floats only to have their shapes read."""
+    sources = {x.output[0]: x.input[0] for x in graph.node if x.op_type == "DequantizeLinear"}
+    for node in graph.node:
+        if node.op_type == "Shape":
+            node.input[0] = sources.get(node.input[0], node.input[0])
 
 
 def _unshare_weights(graph: onnx.GraphProto, names: set[str]) -> None:
@@ -94,6 +124,8 @@ def _unshare_weights(graph: onnx.GraphProto, names: set[str]) -> None:
 
 
 def _ap(graph: bytes, dataset_name: str, settings: Settings) -> float:
-    backend = OnnxBackend(graph, threads=0)
-    detector = Detector(lambda threads: backend, 1, settings, score_threshold=0.01)
-    return score_detector(detector.find, dataset_pages(dataset_name))["bbox"]["AP"]
+    """The AP of the network's own boxes, as the trainer measures it."""
+    backend, truth = OnnxBackend(graph, threads=0), dataset_pages(dataset_name)
+    detector = Detector(lambda threads: backend, 1, settings, AP_THRESHOLD, tidy=False)
+    found = [detector.find(page.file_name) for page in truth.pages]
+    return Matches(truth, found).average_precision()["AP"] or 0.0

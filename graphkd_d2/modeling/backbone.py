@@ -153,11 +153,12 @@ def _add_upsampled(fine: Tensor, coarse: Tensor) -> Tensor:
     """Add a map of half the resolution, with nearest-neighbour upsampling."""
     if not torch.jit.is_tracing():
         return fine + F.interpolate(coarse, scale_factor=2.0, mode="nearest")
-    # ONNX Runtime resizes channels-last maps a value at a time, but broadcasts quickly.
-    count, channels, height, width = coarse.shape
-    cells = fine.permute(0, 2, 3, 1).reshape(count, height, 2, width, 2, channels)
-    cells = cells + coarse.permute(0, 2, 3, 1)[:, :, None, :, None]
-    return cells.reshape(count, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
+    # ONNX Runtime resizes channels-last maps a value at a time, but concatenates quickly.
+    count, channels, height, _ = fine.shape
+    rows = torch.cat([coarse.permute(0, 2, 3, 1)] * 2, dim=3).view(count, coarse.shape[2], -1)
+    return fine + torch.cat([rows] * 2, dim=2).view(count, height, -1, int(channels)).permute(
+        0, 3, 1, 2
+    )
 
 
 def body_of(backbone: nn.Module) -> nn.Module:

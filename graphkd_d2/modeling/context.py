@@ -61,10 +61,13 @@ class _Layer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         heads = self.qkv(x).view(x.shape[0], -1, 3, _HEADS, _WIDTH // _HEADS)
         query, key, value = heads.permute(2, 0, 3, 1, 4).unbind()
-        if self.training and query.is_cpu and query.dtype is torch.bfloat16:
-            # Here the fused kernel's backward pass is more than twice as slow.
-            attended = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(dim=-1) @ value
+        # On a CPU, the fused kernel's bfloat16 backward pass is more than twice as slow.
+        slow = self.training and query.is_cpu and query.dtype is torch.bfloat16
+        if slow or torch.jit.is_tracing():
+            attended = (query * (_WIDTH // _HEADS) ** -0.5 @ key.transpose(2, 3)).softmax(
+                dim=-1
+            ) @ value
         else:
             attended = F.scaled_dot_product_attention(query, key, value)
-        x = x + self.merge(attended.transpose(1, 2).flatten(2))
+        x = x + self.merge(attended.transpose(1, 2).reshape_as(x))
         return x + self.mix(x)

@@ -1,8 +1,5 @@
 """Pooling by bilinear samples of one feature map: around each box's sides, or evenly across it."""
 
-from functools import reduce
-from operator import add
-
 import torch
 from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes
@@ -20,7 +17,7 @@ def side_steps(boxes: Tensor) -> Tensor:
 
 def page_extent(size: tuple[int, int] | Tensor, like: Tensor) -> Tensor:
     """An image's (height, width), which is a tensor while tracing, as (w, h, w, h)."""
-    return (size if isinstance(size, Tensor) else torch.tensor(size)).to(like).flip(0).repeat(2)
+    return (size if isinstance(size, Tensor) else torch.tensor(size)).to(like)[[1, 0, 1, 0]]
 
 
 def clip_to_page(boxes: Tensor, size: tuple[int, int] | Tensor) -> Tensor:
@@ -67,39 +64,39 @@ def pool_evenly(level: Tensor, stride: int, box_lists: list[Boxes], size: int) -
 
 def _between_sides(boxes: Tensor, shares: Tensor) -> Tensor:
     """(R, 2, S): the x and the y at each of S shares of the way across and down (R, 4) boxes."""
-    return boxes[:, :2, None] * (1 - shares) + boxes[:, 2:, None] * shares
+    first, last = boxes[:, :, None].split(2, dim=1)
+    return first * (1 - shares) + last * shares
 
 
 def _sample(level: Tensor, points: Tensor, box_lists: list[Boxes]) -> Tensor:
     """(R, S, S, C) samples on the grids that (R, 2, S) points span, in the map's own units."""
-    _, channels, height, width = level.shape
-    pages = [torch.full_like(b.tensor[:, 0], i).long() for i, b in enumerate(box_lists)]
-    columns, column_weights = _neighbours(points[:, 0] - 0.5, width)
-    rows, row_weights = _neighbours(points[:, 1] - 0.5, height)
-    rows = rows + torch.cat(pages)[:, None, None] * height
-
-    # Bilinear sampling is a weighted sum of four rows of the channels-last map.
-    cells = rows[:, :, None, :, None] * width + columns[:, None, :, None, :]
-    weights = row_weights[:, :, None, :, None] * column_weights[:, None, :, None, :]
+    _, _, height, width = level.shape
+    channels, size = int(level.shape[1]), int(points.shape[2])  # constants in a trace
+    # For each point, the cells on either side of it and their weights: (R, 2, S, 2).
+    last = torch._shape_as_tensor(level)[[3, 2]].to(points).view(2, 1, 1) - 1
+    points = (points[..., None] - 0.5).relu().minimum(last)
+    cells = points.floor() + points.new_tensor([0, 1])
+    x_weights, y_weights = (1 - (points - cells).abs()).split(1, dim=1)
+    columns, rows = cells.minimum(last).long().split(1, dim=1)
     table = level.permute(0, 2, 3, 1).reshape(-1, channels)
-    samples = _weighted_rows(table, cells.view(-1, 4), weights.view(-1, 4))
-    return samples.view(-1, points.shape[2], points.shape[2], channels)
 
+    if torch.jit.is_tracing():
+        # One page. ONNX would make a loop of embedding_bag, so each row of a grid is a matrix
+        # product with the 4 S cells around it.
+        cells = rows.view(-1, 2 * size, 1) * width + columns.view(-1, 1, 2 * size)
+        own_cells = torch.eye(size).repeat_interleave(2, dim=1).repeat(1, 2)
+        weights = y_weights.view(-1, 2 * size, 1) * x_weights.view(-1, 1, 2 * size)
+        samples = (weights.view(-1, 1, 4 * size) * own_cells) @ table[cells.view(-1, 4 * size)]
+        return samples.view(-1, size, size, channels)
 
-def _weighted_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    if torch.jit.is_tracing():  # ONNX would make a loop of embedding_bag
-        return reduce(add, (table[rows[:, k]] * weights[:, k, None] for k in range(4)))
+    pages = torch.cat([torch.full((len(boxes),), i) for i, boxes in enumerate(box_lists)]).to(rows)
+    rows = rows + pages.view(-1, 1, 1, 1) * height
+    cells = rows.view(-1, size, 1, 2, 1) * width + columns.view(-1, 1, size, 1, 2)
+    weights = y_weights.view(-1, size, 1, 2, 1) * x_weights.view(-1, 1, size, 1, 2)
     table = table.float() if table.is_cuda else table  # CUDA lacks the bfloat16 gradient
-    return F.embedding_bag(rows, table, mode="sum", per_sample_weights=weights.to(table))
-
-
-def _neighbours(points: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """The cells on either side of each point, and their weights; both (..., 2)."""
-    last = torch.zeros_like(points) + (size - 1)  # a tensor, so that a trace follows the size
-    points = points.relu().minimum(last)
-    low = points.floor()
-    cells = torch.stack([low, (low + 1).minimum(last)], dim=-1).long()
-    return cells, torch.stack([1 - (points - low), points - low], dim=-1)
+    weights = weights.view(-1, 4).to(table)
+    samples = F.embedding_bag(cells.view(-1, 4), table, mode="sum", per_sample_weights=weights)
+    return samples.view(-1, size, size, channels)
 
 
 def pool_in_float32(model: nn.Module) -> None:

@@ -75,48 +75,50 @@ class PageProposer(nn.Module):
         self, images: ImageList, features: dict[str, Tensor], targets: list[Instances] | None = None
     ) -> tuple[list[Instances], dict[str, Tensor]]:
         """Detectron2's proposal interface: each page's proposals, and the losses in training."""
-        logits, sides, centres, strides = self.predict(features)
-        boxes = _decode(sides, centres, strides)
-        scores = logits.detach().amax(dim=2)
-        proposals = [
-            self._select(
-                boxes[page].detach(), scores[page], size, targets[page] if targets else None
-            )
-            for page, size in enumerate(images.image_sizes)
+        maps = [
+            tower(features[name]) for tower, name in zip(self.towers, self.strides, strict=True)
         ]
-        if not self.training:
-            return proposals, {}
-        assert targets is not None
-        return proposals, _losses(logits, sides, boxes, centres, strides, targets)
+        cells = torch.cat([x.permute(0, 2, 3, 1).flatten(1, 2) for x in maps], dim=1).float()
+        with torch.autocast(cells.device.type, enabled=False):  # bfloat16 is too coarse for boxes
+            logits, proposals = self.classes(cells), []
+            for page, size in enumerate(images.image_sizes):
+                scores, best = self._best_cells(logits[page].detach().amax(dim=1))
+                boxes = _decode(self.sides(cells[page][best]).detach(), *self._locate(best, maps))
+                proposals.append(
+                    self._select(boxes, scores, size, targets[page] if targets else None)
+                )
+            if not self.training:
+                return proposals, {}
+            assert targets is not None
+            places = self._locate(torch.arange(cells.shape[1], device=cells.device), maps)
+            return proposals, _losses(logits, self.sides(cells), *places, targets)
 
-    def predict(self, features: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Logits (N, cells, K), coded sides (N, cells, 4), centres (cells, 4), strides (cells, 1).
+    def _best_cells(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and indices of those of a page's cells that propose a box, best first."""
+        count = torch._shape_as_tensor(logits)[0].to(logits.device)  # so that a trace follows it
+        if not self.training:
+            likely = (logits.sigmoid() > self.score_thresh).sum()
+            count = count.minimum(likely.clamp(min=_MIN_CELLS))
+        return logits.topk(count.clamp(max=self.pre_nms_topk[self.training]))  # type: ignore[arg-type]
+
+    def _locate(self, cells: Tensor, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """The centres (n, 4) and strides (n, 1) of n cells, which are counted through all maps.
 
         A centre is x, y, x, y, to line up with a box.
         """
-        cells, centres, strides = [], [], []
-        for tower, (name, stride) in zip(self.towers, self.strides.items(), strict=True):
-            x = tower(features[name])
-            cells.append(x.permute(0, 2, 3, 1).flatten(1, 2))
-            ys, xs = ((torch.arange(n, device=x.device) + 0.5) * stride for n in x.shape[2:])
-            ys, xs = torch.meshgrid(ys, xs, indexing="ij")
-            centres.append(torch.stack([xs, ys, xs, ys], dim=2).flatten(0, 1))
-            strides.append(torch.full_like(centres[-1][:, :1], stride))
-        x = torch.cat(cells, dim=1).float()
-        with torch.autocast(x.device.type, enabled=False):  # bfloat16 is too coarse for boxes
-            return self.classes(x), self.sides(x), torch.cat(centres), torch.cat(strides)
+        heights, widths = torch.stack([torch._shape_as_tensor(x) for x in maps]).to(cells).T[2:]
+        ends = (heights * widths).cumsum(dim=0)
+        levels = (cells[:, None] >= ends).sum(dim=1, keepdim=True)
+        index, width = cells[:, None] - (ends - heights * widths)[levels], widths[levels]
+        y = torch.div(index, width, rounding_mode="trunc")
+        strides = torch.tensor([*self.strides.values()], device=cells.device).float()[levels]
+        return (torch.cat([index - y * width, y] * 2, dim=1) + 0.5) * strides, strides
 
     def _select(
         self, boxes: Tensor, logits: Tensor, size: tuple[int, int], target: Instances | None
     ) -> Instances:
-        count = torch.ones_like(logits).sum()  # in tensors, so that a trace follows the page
-        if not self.training:
-            count = count.minimum(
-                (logits.sigmoid() > self.score_thresh).sum().clamp(min=_MIN_CELLS)
-            )
-        count = count.clamp(max=self.pre_nms_topk[self.training]).long()
-        logits, best = logits.topk(count)  # type: ignore[arg-type]
-        boxes = clip_to_page(boxes[best], size)
+        """One page's proposals, from (n, 4) boxes by NMS."""
+        boxes = clip_to_page(boxes, size)
         keep = remove_small_boxes(boxes, 1.0)
         keep = keep[nms(boxes[keep], logits[keep], self.nms_thresh)]
         keep = keep[: self.post_nms_topk[self.training]]
@@ -137,7 +139,8 @@ def _outward(like: Tensor) -> Tensor:
 
 def _decode(sides: Tensor, centres: Tensor, strides: Tensor) -> Tensor:
     """Boxes from log distances. A box may miss its cell's centre, as a thin line of text does."""
-    return centres + _outward(sides) * strides * (sides.nan_to_num(0).clamp(max=8).exp() - 1)
+    sides = sides if torch.jit.is_tracing() else sides.nan_to_num(0)
+    return centres + _outward(sides) * strides * (sides.clamp(max=8).exp() - 1)
 
 
 @torch.no_grad()
@@ -164,11 +167,12 @@ def _assign(
 def _losses(
     logits: Tensor,
     sides: Tensor,
-    boxes: Tensor,
     centres: Tensor,
     strides: Tensor,
     targets: list[Instances],
 ) -> dict[str, Tensor]:
+    """From a batch's logits (N, cells, K) and coded sides (N, cells, 4)."""
+    boxes = _decode(sides, centres, strides)
     soft_labels = torch.zeros_like(logits)
     positives = []
     for page, target in enumerate(targets):

@@ -107,7 +107,8 @@ class PageBoxHead(nn.Module):
 
     def forward(self, pooled: Tensor, proposals: list[Instances]) -> Tensor:
         """(R, C, 7, 7) samples to (R, width) box features."""
-        content = self.content(self.cells(pooled.permute(0, 2, 3, 1)).relu().flatten(1))
+        cells = self.cells(pooled.permute(0, 2, 3, 1).reshape(-1, self.cells.in_features)).relu()
+        content = self.content(cells.view(-1, self.content.in_features))
         x = self.mix(content + self.place(torch.cat([_geometry(page) for page in proposals])))
         if self.graph is None:
             return x
@@ -144,9 +145,12 @@ class SideShifts:
     weights = (1.0, 1.0, 1.0, 1.0)
 
     def apply_deltas(self, deltas: Tensor, boxes: Tensor) -> Tensor:
-        # Detectron2 asserts on a NaN box, before the loss that it spoils could be named.
-        moved = boxes + deltas.nan_to_num(0, 0, 0) * side_steps(boxes).repeat(1, 2)
-        return torch.cat([moved[:, :2], torch.maximum(moved[:, 2:], moved[:, :2] + 0.5)], dim=1)
+        """(R, 4) boxes, with each side moved by its delta, and at least half a pixel wide."""
+        if not torch.jit.is_tracing():
+            # Detectron2 asserts on a NaN box, before the loss that it spoils could be named.
+            deltas = deltas.nan_to_num(0, 0, 0)
+        first, last = (boxes + deltas * torch.cat([side_steps(boxes)] * 2, dim=1)).split(2, dim=1)
+        return torch.cat([first, torch.maximum(last, first + 0.5)], dim=1)
 
 
 class PageOutputs(FastRCNNOutputLayers):

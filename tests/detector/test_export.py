@@ -188,13 +188,17 @@ def test_the_check_refuses_a_graph_that_is_wrong_for_a_fifth_of_the_regions(tiny
         check_graph(shifted, graph)
 
 
-def test_int8_keeps_the_ap_or_is_refused(tiny, records, page, monkeypatch):
+def test_int8_keeps_the_ap_or_is_refused(tiny, records, page, tmp_path, monkeypatch):
     _, graph, cfg, settings = tiny
     monkeypatch.setattr(quantise, "MAX_LOSS", 5)  # on four pages, one box is worth a point
     file, verdict = quantise.quantised_if_harmless(graph, cfg, settings)
     before, after = map(float, re.findall(r"\d+\.\d+", verdict))
     assert before > 50 and after == pytest.approx(before, abs=5)
-    assert b"QuantizeLinear" in file
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "run.onnx"), 3
+    onnxruntime.InferenceSession(file, options)
+    kinds = [node.op_type for node in onnx.load(tmp_path / "run.onnx").graph.node]
+    assert "Conv" not in kinds and "QuantizeLinear" not in kinds[: kinds.index("QLinearConv")]
     for vnni in (True, False):
         monkeypatch.setattr(backends, "_has_vnni", lambda vnni=vnni: vnni)
         _, scores = backends.OnnxBackend(file, 1)(page)
@@ -217,15 +221,23 @@ def test_the_command_reports_its_int8_check(teacher_run, tmp_path, monkeypatch, 
 @pytest.mark.parametrize(
     ("kernel", "stride", "widened"), [(3, 2, True), (7, 2, False), (3, 1, False)]
 )
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore")  # of the tracing exporter
 def test_a_widened_stem_computes_the_same(kernel, stride, widened):
-    stem = torch.nn.Sequential(torch.nn.Conv2d(3, 5, kernel, stride, kernel // 2), torch.nn.ReLU())
-    file, image = io.BytesIO(), torch.randn(1, 3, 8, 12)
-    torch.onnx.export(stem, (image,), file, input_names=["image"], dynamo=False)
+    mean, std = np.array([110.0, 116, 110]), np.array([58.0, 40, 58])
+
+    class Stem(torch.nn.Conv2d):
+        def forward(self, page):
+            image = ((page - torch.tensor(mean)) / torch.tensor(std)).float()
+            image = torch.nn.functional.pad(image, (0, 0, 0, 1, 0, 2))
+            return super().forward(image[None].permute(0, 3, 1, 2)).relu()
+
+    stem, file = Stem(3, 5, kernel, stride, kernel // 2), io.BytesIO()
+    page = torch.randint(256, (10, 15, 3), dtype=torch.uint8)
+    torch.onnx.export(stem, (page,), file, input_names=["page"], dynamo=False)
     model = onnx.load_from_string(file.getvalue())
-    assert bool(widen_stem(model.graph)) == widened
+    assert widen_stem(model.graph, mean, std) == widened
     onnx.checker.check_model(model)
-    (found,) = onnxruntime.InferenceSession(model.SerializeToString()).run(
-        None, {"image": image.numpy()}
-    )
-    np.testing.assert_allclose(found, stem(image).detach(), atol=1e-5)
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    errors = np.abs(session.run(None, {"page": page.numpy()})[0] - stem(page).detach().numpy())
+    # Padding is one grey, which is near the mean colour but not equal to it.
+    assert errors[:, :, 1:-1, 1:-1].max() < 1e-5 and errors.max() < 0.15
