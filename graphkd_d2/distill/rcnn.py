@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from detectron2.config import CfgNode, configurable
+from detectron2.data import MetadataCatalog
 from detectron2.modeling import META_ARCH_REGISTRY, GeneralizedRCNN, ResNet
 from detectron2.modeling.roi_heads import StandardROIHeads
 from detectron2.structures import ImageList, Instances
@@ -17,6 +18,7 @@ from graphkd_d2.modeling.backbone import body_of, load_timm_resnet, wants_imagen
 from graphkd_d2.modeling.pooler import pool_in_float32
 from graphkd_d2.modeling.regions import box_predictors
 from graphkd_d2.modeling.roi_heads import PageROIHeads
+from graphkd_d2.modeling.weights import CONFIG_KEY
 from read_d2.pages.errors import InputError
 
 
@@ -35,6 +37,7 @@ class GraphKDRCNN(GeneralizedRCNN):
         distiller: Distiller | None = None,
         bf16: bool = False,
         unheeded: Sequence[str] = (),
+        run_config: CfgNode | None = None,
         **kwargs: Any,
     ):
         """
@@ -42,11 +45,15 @@ class GraphKDRCNN(GeneralizedRCNN):
             distiller: Computes the distillation losses; None to train without a teacher.
             bf16: Train in bfloat16 on a device that has it. Inference is always in float32.
             unheeded: Config keys that only our trainer obeys, if another is at work.
+            run_config: Is saved with the weights, so that any trainer's checkpoint can be exported.
             kwargs: The arguments of ``GeneralizedRCNN``.
         """
         super().__init__(**kwargs)
         self.distiller = distiller
         self.bf16, self.unheeded = bf16, unheeded
+        if run_config is not None:
+            self.run_config = run_config
+            self.register_state_dict_post_hook(_store_config)
         pool_in_float32(self)
         self.to(memory_format=torch.channels_last)
 
@@ -75,6 +82,7 @@ class GraphKDRCNN(GeneralizedRCNN):
                 parts["distiller"] = Distiller(cfg, backbone.output_shape())
         parts["pixel_mean"] = symmetric(cfg.MODEL.PIXEL_MEAN)
         parts["pixel_std"] = symmetric(cfg.MODEL.PIXEL_STD)
+        parts["run_config"] = cfg.clone()
         return {**parts, "bf16": cfg.GRAPHKD.SOLVER.BF16, "unheeded": _unheeded_keys(cfg)}
 
     def preprocess_image(self, batched_inputs: list[dict[str, Any]]) -> ImageList:
@@ -125,6 +133,21 @@ class GraphKDRCNN(GeneralizedRCNN):
         with predictor.register_forward_hook(lambda _, __, outputs: logits.append(outputs[0])):
             sampled, losses = self.roi_heads(*inputs)
         return sampled, logits[0], losses
+
+
+def with_class_names(cfg: CfgNode) -> CfgNode:
+    """A copy that names each class: as the config or its training set does, or else by number."""
+    cfg, count = cfg.clone(), cfg.MODEL.ROI_HEADS.NUM_CLASSES
+    cfg.defrost()
+    names = cfg.GRAPHKD.CLASS_NAMES
+    if not names and cfg.DATASETS.TRAIN:
+        names = MetadataCatalog.get(cfg.DATASETS.TRAIN[0]).get("thing_classes", [])
+    cfg.GRAPHKD.CLASS_NAMES = list(map(str, [*names[:count], *range(len(names), count)]))
+    return cfg
+
+
+def _store_config(model: GraphKDRCNN, state: dict, prefix: str, metadata: dict[str, Any]) -> None:
+    metadata[CONFIG_KEY] = with_class_names(model.run_config).dump()
 
 
 def _unheeded_keys(cfg: CfgNode) -> list[str]:

@@ -1,7 +1,8 @@
 """From a training run to the exported folder."""
 
 import json
-import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ from detectron2.modeling import build_model
 from torch import Tensor, nn
 
 from graphkd_d2.config import default_config
-from graphkd_d2.config_files import changed_values
+from graphkd_d2.config_files import changed_values, read_config
 from graphkd_d2.data.datasets import prepare_datasets
-from graphkd_d2.distill.rcnn import GraphKDRCNN, symmetric
+from graphkd_d2.distill.rcnn import GraphKDRCNN, symmetric, with_class_names
 from graphkd_d2.distill.teacher import remove_teacher
 from graphkd_d2.engine.checkpoint import chosen_checkpoint
 from graphkd_d2.export.onnx_graph import NotTraceable, check_graph, to_fp16, to_onnx
@@ -34,10 +35,11 @@ from graphkd_d2.zoo.folder import (
     write_manifest,
 )
 from read_d2.pages.errors import InputError
-from read_d2.pages.files import require_free
+from read_d2.pages.files import discard_partial_files, require_free
 
 DEFAULT_THRESHOLD = 0.35
 """For checkpoints that were never evaluated."""
+_UNFINISHED = ".unfinished-export"
 
 
 def export_run(
@@ -54,11 +56,17 @@ def export_run(
         score_threshold: By default, the one that gave the checkpoint its best F1.
         onnx: "float", "int8" to try that on the run's data, or None for no ONNX file.
     """
-    require_free(out)
+    _require_free_or_unfinished(out)
     checkpoint = checkpoint or chosen_checkpoint(run_dir)
     state = read_checkpoint(checkpoint)
     cfg = stored_config(state)
-    if cfg is None or GraphKDRCNN.__name__ != cfg.MODEL.META_ARCHITECTURE:
+    if cfg is None and (file := run_dir / "config.yaml").is_file():  # another trainer's, in 0.1.0
+        cfg = with_class_names(read_config(file, skip_unknown=True))
+    if cfg is None:
+        raise InputError(
+            f"{checkpoint} holds no config: save the run's as {run_dir / 'config.yaml'}"
+        )
+    if GraphKDRCNN.__name__ != cfg.MODEL.META_ARCHITECTURE:
         raise InputError(f"{checkpoint} is not from a run with META_ARCHITECTURE GraphKDRCNN")
     if score_threshold is None:
         score_threshold = state.get("score_threshold", DEFAULT_THRESHOLD)
@@ -71,25 +79,43 @@ def export_run(
     weights = {name: _to_fp16(tensor) for name, tensor in model.state_dict().items()}
     model.load_state_dict(weights)
     graph, notes = _onnx_file(Deployed(model), cfg, onnx == "int8") if onnx else (None, [])
+    if numbered := [name for i, name in enumerate(cfg.GRAPHKD.CLASS_NAMES) if name == str(i)]:
+        notes.append(f"{len(numbered)} classes have only numbers: name them in {out / MANIFEST}")
 
-    # An empty folder cannot be replaced if it is the current one, a link or a mount point.
-    is_there = out.exists()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(None, ".export-", out if is_there else out.parent) as scratch:
-        folder = Path(scratch, "model")
-        folder.mkdir()
+    with _whole_folder(out) as folder:
         write_checkpoint({"model": weights}, folder / WEIGHTS)
         text = yaml.safe_dump(_inference_config(cfg, model), default_flow_style=None)
         (folder / CONFIG).write_text(text, encoding="utf-8")
         if graph:
             (folder / ONNX).write_bytes(graph)
         write_manifest(folder, _settings(cfg))
-        if is_there:
-            for part in sorted(folder.iterdir(), key=lambda part: part.name == MANIFEST):
-                part.replace(out / part.name)
-        else:
-            folder.replace(out)
     return [f"Exported {checkpoint} to {out}", *notes]
+
+
+def _require_free_or_unfinished(out: Path) -> None:
+    if not (out / _UNFINISHED).is_dir() or (out / MANIFEST).exists():
+        require_free(out)
+
+
+@contextmanager
+def _whole_folder(out: Path) -> Iterator[Path]:
+    """A folder to fill, whose files then become ``out``. Its manifest appears last of all."""
+    _require_free_or_unfinished(out)
+    # An empty folder cannot be replaced if it is the current one, a link or a mount point.
+    is_there = out.exists()
+    scratch = out / _UNFINISHED if is_there else out.with_name(f".{out.name}{_UNFINISHED}")
+    for name in (CONFIG, WEIGHTS, ONNX, MANIFEST):  # what an interrupted export left
+        (scratch / name).unlink(missing_ok=True)
+        (out / name).unlink(missing_ok=True)
+    scratch.mkdir(parents=True, exist_ok=True)
+    discard_partial_files(scratch)
+    yield scratch
+    if is_there:
+        for part in sorted(scratch.iterdir(), key=lambda part: part.name == MANIFEST):
+            part.replace(out / part.name)
+        scratch.rmdir()
+    else:
+        scratch.replace(out)
 
 
 def _onnx_file(detector: Deployed, cfg: CfgNode, int8: bool) -> tuple[bytes | None, list[str]]:

@@ -75,10 +75,11 @@ def write_checkpoint(state: dict[str, Any], path: Path) -> None:
 
 
 def stored_config(checkpoint: dict[str, Any]) -> CfgNode | None:
-    """The config of the run that wrote a checkpoint, if that was one of ours."""
-    if CONFIG_KEY not in checkpoint:
-        return None
-    return merged_config(yaml.safe_load(checkpoint[CONFIG_KEY]), skip_unknown=True)
+    """The config of the run that wrote a checkpoint, if that was a run of ``GraphKDRCNN``."""
+    # Under other checkpointers, GraphKDRCNN leaves it in the metadata of its state dict.
+    metadata = getattr(checkpoint.get("model"), "_metadata", {}).get("", {})
+    text = checkpoint.get(CONFIG_KEY) or metadata.get(CONFIG_KEY)
+    return merged_config(yaml.safe_load(text), skip_unknown=True) if text else None
 
 
 def stored_classes(path: str | Path, checkpoint: dict[str, Any]) -> list[str]:

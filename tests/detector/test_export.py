@@ -14,6 +14,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from detectron2.checkpoint import DetectionCheckpointer
 from detectron2.modeling import build_model
 from PIL import Image
 from support import CLASSES, INSTANT, STOCK, STOCK_CASCADE, as_rows, small_config, train
@@ -138,9 +139,50 @@ def test_export_fills_the_current_folder(teacher_run, tmp_path, monkeypatch):
     assert sorted(map(str, Path().iterdir())) == ["config.yaml", "model.json", "model.pth"]
 
 
+@pytest.mark.parametrize("exists", [True, False])
+def test_an_interrupted_export_continues(teacher_run, tmp_path, monkeypatch, exists):
+    out, replace = tmp_path / "model", Path.replace
+    if exists:
+        out.mkdir()
+
+    def stop_before_the_end(path, target):
+        if target in (out, out / "model.json"):
+            (path if path.is_dir() else out).joinpath("model.onnx").write_text("of this attempt")
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", stop_before_the_end)
+        export_run(teacher_run, out, score_threshold=0.5, onnx=None)
+    assert (out / "model.pth").exists() == exists
+    export_run(teacher_run, out, score_threshold=0.5, onnx=None)
+    names = sorted(path.name for path in tmp_path.rglob("*"))
+    assert names == ["config.yaml", "model", "model.json", "model.pth"]
+
+
+def test_a_checkpoint_of_detectron2s_own_checkpointer_exports(pages, tmp_path):
+    """As ``plain_train_net.py`` and ``DefaultTrainer`` write it, with no config beside it."""
+    cfg = small_config(pages, tmp_path, {"DATASETS.TEST": []})
+    cfg.GRAPHKD.CLASS_NAMES, cfg.MODEL.ROI_HEADS.NUM_CLASSES = [], 12
+    model = build_model(cfg)
+    DetectionCheckpointer(model, str(tmp_path)).save("model_final")
+    export_run(tmp_path, tmp_path / "model", onnx=None)
+    assert graphkd_d2.find_model(tmp_path / "model").classes == (*CLASSES, "11")
+    assert str(tmp_path).encode() not in (tmp_path / "model/model.pth").read_bytes()
+
+    # Release 0.1.0 stored the tensors alone.
+    torch.save({"model": dict(model.state_dict())}, tmp_path / "model_final.pth")
+    with pytest.raises(InputError, match="holds no config"):
+        export_run(tmp_path, tmp_path / "older", onnx=None)
+    (tmp_path / "config.yaml").write_text(cfg.dump())
+    export_run(tmp_path, tmp_path / "older", onnx=None)
+    assert graphkd_d2.find_model(tmp_path / "older").classes == (*CLASSES, "11")
+
+
 def test_the_threshold_is_set_at_export_or_at_loading(teacher_run, page, tmp_path):
     export_run(teacher_run, tmp_path / "model", score_threshold=0.99, onnx=None)
-    assert len(graphkd_d2.load(tmp_path / "model").detect(page)) == 0
+    assert graphkd_d2.find_model(tmp_path / "model").settings.score_threshold == 0.99
+    assert len(through_layoutparser(tmp_path / "model").detect(page)) == 0
     assert len(graphkd_d2.load(tmp_path / "model", score_threshold=0.01).detect(page)) > 0
 
 

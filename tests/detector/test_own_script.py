@@ -26,6 +26,7 @@ from graphkd_d2.config_files import read_config
 from graphkd_d2.data import builtin
 from graphkd_d2.engine import script
 from graphkd_d2.engine.checkpoint import Checkpointer
+from graphkd_d2.export.folder import export_run
 from graphkd_d2.modeling.weights import read_checkpoint, stored_config
 from read_d2.pages.errors import InputError
 
@@ -98,6 +99,8 @@ def test_default_trainer_distils_unless_it_would_ignore_the_config(own_config, t
     assert torch.equal(trainer.model.state_dict()[name], released.float())
     trainer.train()
     assert metrics(tmp_path)["loss_kd_logit"] > 0
+    export_run(tmp_path, tmp_path / "model", onnx=None)
+    assert zoo.find_model(tmp_path / "model").classes == CLASSES
 
 
 def test_the_users_own_best_checkpoint_is_left_alone(pages, tmp_path):
