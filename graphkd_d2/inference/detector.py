@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from graphkd_d2.inference.batch import Input, detect_page, files_of, in_memory, map_pages
+from graphkd_d2.inference.line_numbers import without_line_numbers
 from graphkd_d2.inference.results import PageResult
 from graphkd_d2.inference.selection import FILL, select
 from graphkd_d2.inference.text import is_right_to_left
@@ -98,6 +99,8 @@ class Detector:
         size, paper = page.image.size, with_square_pixels(page.image)
         words = page.characters if self.text_layer else None
         words = None if words is None else visible_words(words, page.image)
+        if words and self.tidy:
+            paper = without_line_numbers(paper, words)
         guessing = self.score_threshold < self._floor
         viewer = Viewer(
             replace(page, image=paper), self.backend(threads), self.settings, threads, guessing

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from graphkd_d2.inference.line_numbers import counting_column
 from read_d2.pages.boxes import enclosing, intersections, turned
 from read_d2.pages.characters import Words
 
@@ -21,26 +22,12 @@ def leftover_blocks(
     Returns:
         For each new block, the indices of its words and whether it is furniture.
     """
-    numbers = _line_numbers(words, chosen)
+    numbers = counting_column(words, chosen, steps=(1, 5, 10)).tolist()
     slanted = words.angles % 90 != 0
     watermarked = bool(intersections(words.boxes[chosen[slanted[chosen]]], taken).any())
     groups = _paragraphs(words, np.setdiff1d(chosen, numbers))
     blocks = [(group, watermarked and bool(slanted[group[0]])) for group in groups]
     return [*blocks, (numbers, True)] if numbers else blocks
-
-
-def _line_numbers(words: Words, chosen: NDArray[np.int64]) -> list[int]:
-    """The words, if there are five or more, that count in equal steps down one column."""
-    texts = words.texts
-    numbers = [at for at in chosen.tolist() if texts[at].isdecimal() and len(texts[at]) < 6]
-    if len(numbers) < 5:
-        return []
-    centres = words.boxes[numbers][:, ::2].mean(axis=1)
-    column = np.array(numbers)[abs(centres - np.median(centres)) < words.sizes[numbers]]
-    column = column[np.argsort(words.boxes[column, 1])]
-    steps = np.diff([int(text) for text in texts[column]])
-    regular = len(steps) >= 4 and max((steps == step).mean() for step in (1, 5, 10)) > 0.7
-    return column.tolist() if regular else []
 
 
 def _paragraphs(words: Words, chosen: NDArray[np.int64]) -> list[list[int]]:

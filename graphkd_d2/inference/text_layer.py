@@ -20,6 +20,7 @@ _INK_CONTRAST = 12  # in grey levels
 _MIN_IOU = 0.35  # words that fill less of a block are not all that is in it
 _MARGIN = 0.075  # running heads and feet lie within this share of the page's top and bottom
 _SPOTS = np.linspace((0.1, 0.35), (0.9, 0.7), 12)  # in shares of a word's box
+_BULLETS = "•●▪■◦►➢‣"
 _IN_ROWS = (*FIGURES, "formula")
 
 
@@ -89,25 +90,25 @@ def fit_to_words(
     Returns:
         The blocks, and for each word the index of its block.
     """
-    owners = find_owners(blocks.boxes, words)
     if "text" not in roles:
-        return blocks, owners
-    held, kinds, sizes = np.unique(owners), roles[blocks.labels], words.sizes
+        return blocks, find_owners(blocks.boxes, words)
+    blocks = _without_watermarks(blocks, words)
+    owners, kinds, sizes = find_owners(blocks.boxes, words), roles[blocks.labels], words.sizes
     unusual = (words.angles != 0) | (sizes > 2 * np.median(sizes))
     for index, members in enumerate(members_of(owners, len(blocks))):
         if unusual[members].any():
             owners[members[_strays(words.take(members), kinds[index])]] = NOBODY
     _adopt_neighbours(words, owners)
-    boxes, needless = blocks.boxes.copy(), np.zeros(len(blocks), bool)
+    _adopt_scraps(words, owners, blocks.boxes, kinds)
+    blocks = replace(blocks, boxes=blocks.boxes.copy(), labels=blocks.labels.copy())
+    names, labels = roles.tolist(), []
     for index, members in enumerate(members_of(owners, len(blocks))):
         if len(members):
-            boxes[index] = _edges(boxes[index], words.boxes[members], kinds[index])
-        else:  # unless it never had words, it was found for a piece of a watermark
-            needless[index] = index in held and kinds[index] not in FIGURES
-    blocks = replace(blocks, boxes=boxes).take(~needless)
-    owners = np.append(np.cumsum(~needless) - 1, NOBODY)[owners]
+            blocks.boxes[index] = _edges(blocks.boxes[index], words.boxes[members], kinds[index])
+            bulleted = words.texts[members[0]][0] in _BULLETS and "list" in names
+            if bulleted and kinds[index] in ("text", "heading", "caption"):
+                blocks.labels[index] = names.index("list")
 
-    names, labels = roles.tolist(), []
     groups = leftover_blocks(words, np.flatnonzero(owners == NOBODY), blocks.boxes)
     for number, (members, is_furniture) in enumerate(groups, len(blocks)):
         owners[members] = number
@@ -149,6 +150,16 @@ def members_of(owners: NDArray, count: int) -> list[NDArray[np.int64]]:
     return np.split(order, np.searchsorted(owners[order], np.arange(count)))[1:]
 
 
+def _without_watermarks(blocks: Layout, words: Words) -> Layout:
+    """Drop what the network found for pieces of slanted words, and for nothing else."""
+    slanted = words.angles % 90 != 0
+    if not slanted.any():
+        return blocks
+    covered = intersections(blocks.boxes, words.boxes[slanted]).sum(axis=1) / areas(blocks.boxes)
+    has_text = np.isin(np.arange(len(blocks)), find_owners(blocks.boxes, words.take(~slanted)))
+    return blocks.take(has_text | (covered < 0.5))
+
+
 def _strays(words: Words, kind: str) -> NDArray[np.bool_]:
     """Flags on the words of a block that only cross it, as a watermark or a stamp does."""
     slanted, sizes = words.angles % 90 != 0, words.sizes
@@ -170,6 +181,19 @@ def _adopt_neighbours(words: Words, owners: NDArray[np.int64]) -> None:
         owners[first + 1] = owners[first]
     for first in np.flatnonzero(linked & (owners[:-1] == NOBODY))[::-1]:
         owners[first] = owners[first + 1]
+
+
+def _adopt_scraps(words: Words, owners: NDArray[np.int64], boxes: NDArray, kinds: NDArray) -> None:
+    """Give a bracket or a limit to the formula or figure that it touches and is stored next to."""
+    owned = np.flatnonzero(owners != NOBODY)
+    reach = np.median(words.sizes) / 2 * np.array([-1, -1, 1, 1])
+    for index in np.flatnonzero((owners == NOBODY) & (words.angles % 90 == 0)):
+        if len(words.texts[index]) <= 3 and not words.texts[index].isdecimal():
+            after = np.searchsorted(owned, index)
+            near = owners[owned[max(after - 1, 0) : after + 1]]
+            near = near[np.isin(kinds[near], _IN_ROWS)]
+            if (shared := intersections(boxes[near], words.boxes[[index]] + reach)).any():
+                owners[index] = near[shared.argmax()]
 
 
 def _edges(box: NDArray, word_boxes: NDArray, kind: str) -> NDArray:

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from graphkd_d2.inference.selection import second_guesses, select_blocks, tidy_for
 from graphkd_d2.inference.tiles import Tile, join_tiles, plan_tiles
 from graphkd_d2.zoo.folder import Settings
-from read_d2.pages.boxes import areas, turned
+from read_d2.pages.boxes import areas, intersections, turned
 from read_d2.pages.documents import PageImage
 from read_d2.pages.images import input_size, resized
 from read_d2.pages.layout import Layout, stacked
@@ -28,7 +28,7 @@ class View:
     """What the network finds on a page that has been given some quarter turns anticlockwise.
 
     Attributes:
-        blocks: Best first, in the pixels of the turned page.
+        blocks: In the pixels of the turned page.
         guesses: The second guesses, if they were asked for and the page was seen whole.
         sheets: (n, 4) the pages, if white space divides this one into several.
     """
@@ -112,8 +112,12 @@ class Viewer:
         headlines = class_roles(self.settings.classes)[labels] == "heading"
         headlines &= boxes[:, 3] - boxes[:, 1] > 3 * type_size
         headlines &= scores > self.settings.score_threshold
-        blocks = stacked([whole.blocks.take(headlines), join_tiles(tiles, found)])
-        blocks = tidy_for(blocks, self.settings)
+        large, joined = whole.blocks.take(headlines), join_tiles(tiles, found)
+        # Each tile is tidy already, so only blocks that reach into another can conflict.
+        reached = intersections(joined.boxes, np.array([tile.box for tile in tiles])) > 0
+        risky = (reached.sum(axis=1) > 1) | intersections(joined.boxes, large.boxes).any(axis=1)
+        tidied = tidy_for(stacked([large, joined.take(risky)]), self.settings)
+        blocks = stacked([tidied, joined.take(~risky)])
         apart = all(np.array_equal(tile.core, tile.box) for tile in tiles)
         sheets = np.array([tile.core for tile in tiles]) if apart else None
         return View(turns, blocks, sheets=sheets)

@@ -214,7 +214,9 @@ def _read_words(page: _TextPage, to_pixels: NDArray[np.float64]) -> Words | None
     reach = _corners(page.fill("GetLooseCharBox", after[ends].tolist(), 4), to_pixels)[1][:, 0]
     boxes[ends, 2] += (reach - boxes[ends, 2]).clip(0, style.font_sizes[ends] / 2)
 
-    texts = _decode(codes, starts, np.array(page.ask("HasUnicodeMapError", leaders)) == 1)
+    unmapped = np.repeat(np.array(page.ask("HasUnicodeMapError", leaders)) == 1, lengths)
+    unmapped[unmapped] = page.ask("HasUnicodeMapError", indices[unmapped].tolist())
+    texts = _decode(codes, starts, unmapped)
     angles = np.where(stacked & (style.angles == 0), 90, style.angles)
     # PDFium carries stand-ins for Latin fonts only.
     undrawable = (np.maximum.reduceat(codes, starts) > _LAST_LATIN) & ~style.embedded
@@ -294,12 +296,11 @@ def _decode(codes: NDArray, starts: NDArray, unmapped: NDArray[np.bool_]) -> NDA
     """The words' strings, with ``UNKNOWN`` for each character that cannot be decoded.
 
     Args:
-        unmapped: For each word, whether its font fails to say which characters its glyphs are.
+        unmapped: For each character, whether its font fails to say what it is.
     """
     # PDFium then gives the glyphs' numbers. In many old fonts those are ASCII, and so are right.
-    doubtful = np.repeat(unmapped, np.diff(starts, append=len(codes)))
-    if doubtful.any() and np.isin(codes[doubtful], list(b"aeiou")).mean() < 0.2:
-        codes = np.where(doubtful, ord(UNKNOWN), codes)
+    if unmapped.any() and np.isin(codes[unmapped], list(b"aeiou")).mean() < 0.12:
+        codes = np.where(unmapped, ord(UNKNOWN), codes)
     codes = np.where(codes == _LINE_END_HYPHEN, ord(SOFT_HYPHEN), codes)
     codes = np.where(codes > 0x10FFFF, ord(UNKNOWN), codes)
     spaced_out = np.insert(codes, starts[1:], ord(" ")).astype("<u4").tobytes()

@@ -10,6 +10,7 @@ from read_d2.pages.boxes import enclosing, intersections
 # Roles that stand outside the flow of the columns: below 0 before the body, above 0 after it.
 _RANKS = {"header": -1, "footnote": 1, "footer": 2}
 _SECTION_GAP = 0.04  # white of this share of the text's height, across all columns, ends them
+_MAX_PAIRED = 500  # the most blocks that are compared each with each
 _MAX_SKEW = 0.12  # the tangent of 7 degrees
 
 Group = NDArray[np.int64]
@@ -133,7 +134,7 @@ def _joined(spans: list[list[float]]) -> list[list[float]]:
 
 def _gaps_below(group: Group, boxes: NDArray) -> NDArray:
     """The distance from each box to the next one below it, for those that have one; else a 0."""
-    x0, y0, x1, y1 = boxes[group].T
+    x0, y0, x1, y1 = boxes[group[:_MAX_PAIRED]].T
     below = (x0[:, None] < x1) & (x0 < x1[:, None]) & (y0 >= y1[:, None])
     gaps = np.where(below, y0 - y1[:, None], np.inf).min(axis=1)
     return gaps[np.isfinite(gaps)] if below.any() else np.zeros(1)
@@ -165,7 +166,7 @@ def _labelled_rows(
 def _straightened(boxes: NDArray) -> NDArray:
     """The boxes as they would be on a straight scan, if columns of equal boxes show a skew."""
     centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
-    (x, y), width = centres[:200].T, sizes[:200, 0]
+    (x, y), width = centres[:_MAX_PAIRED].T, sizes[:_MAX_PAIRED, 0]
     right, down = x - x[:, None], y - y[:, None]
     stacked = (abs(right) < _MAX_SKEW * down) & (abs(width - width[:, None]) < 0.04 * width)
     stacked &= abs(right) < width / 4
@@ -190,7 +191,7 @@ def _as_stored(cores: NDArray, stored: NDArray) -> NDArray[np.int64]:
         cores, stored: Of blocks in the order of their places.
     """
     given, known = np.arange(len(cores)), np.flatnonzero(~np.isnan(stored[:, 0]))
-    if not len(known):
+    if not 0 < len(known) <= _MAX_PAIRED:
         return given
     first, last = stored[known[np.argsort(stored[known, 0])]].T
     # A block without text stays behind the one that it follows on the page.

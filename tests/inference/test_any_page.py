@@ -36,7 +36,15 @@ def assert_found_in_order(found, boxes):
 
 
 @pytest.mark.parametrize(
-    "name", ["broadsheet.pdf", "long.pdf", "sideways_table.pdf", "sideways.png", "vertical.png"]
+    "name",
+    [
+        "broadsheet.pdf",
+        "long.pdf",
+        "line_numbers.pdf",
+        "sideways_table.pdf",
+        "sideways.png",
+        "vertical.png",
+    ],
 )
 def test_hard_pages(model, name):
     found = model.find(HARD / name)

@@ -162,6 +162,15 @@ def test_a_watermark_and_line_numbers_stay_out_of_the_paragraph():
     assert [CLASSES[label] for label in found.labels] == ["Text", "Page-footer", "Page-footer"]
 
 
+def test_a_block_found_for_a_watermark_alone_is_dropped():
+    content = text("prose") + text("DRAFT", 100, 250, 40, axes=".8 .6 -.6 .8")
+    assert read(content, [[45, 88, 85, 104], [110, 200, 140, 230]]).texts == ("prose", "DRAFT")
+
+
+def test_a_text_block_that_starts_with_a_bullet_is_a_list_item():
+    assert read(text("• an item"), [WHOLE], classes=["Text", "List-item"]).labels.tolist() == [1]
+
+
 def test_the_direction_is_that_of_most_letters():
     assert is_right_to_left("שלום עולם PDF 2024")
     assert not is_right_to_left("The word שלום means peace") and not is_right_to_left("2024")
