@@ -108,7 +108,7 @@ class Detector:
         found = self._blocks(viewer, words) if self.tidy else self._untidy_blocks(viewer, words)
         boxes = (found.boxes * np.tile(np.divide(size, paper.size), 2)).clip(0, size * 2)
         found = replace(found, boxes=boxes, width=size[0], height=size[1])
-        return found.take(found.scores > self.score_threshold)
+        return found.take(np.asarray(found.scores) > self.score_threshold)
 
     def _blocks(self, viewer: Viewer, words: Words | None) -> Layout:
         """The page's blocks in reading order, and after them any second guesses."""

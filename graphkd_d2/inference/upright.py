@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from PIL import Image
@@ -44,14 +45,15 @@ def _by_words(viewer: Viewer, words: Words, right_to_left: bool) -> View:
     shares = np.bincount(directions, lengths, 4) / lengths.sum()
     main = int(shares.argmax())
     size = float(np.median(words.sizes)) if len(words) >= _ENOUGH else 0
-    view = viewer.view(main, size, right_to_left)
+    look = cache(lambda turns: viewer.view(turns, size, right_to_left))
+    view = _surer(viewer, look(main), look(0)) if main else look(0)
     # A turned page often keeps its running head upright.
     others = [t for t in range(4) if t != main and shares[t] > (0.15 if t else 0)]
     if not others:
         return view
 
     candidates, fits = [], []
-    for other in [view, *(viewer.view(turns, size) for turns in others)]:
+    for other in [view, *map(look, others)]:
         blocks = other.blocks
         boxes = turned(blocks.boxes, -other.turns, (blocks.width, blocks.height))
         owners = find_owners(boxes, words)
@@ -91,8 +93,22 @@ def _by_pixels(viewer: Viewer, lines: Lines, right_to_left: bool) -> View:
         # Vertical Chinese and Japanese read in order after one turn, so that wins a tie.
         best = better(view(1, across), view(3, across), across, 0.05)
         if viewer.confidence(best.blocks) + lead / 2 > viewer.confidence(plain.blocks) + 0.05:
-            return best
+            return _surer(viewer, best, plain)
     return better(plain, view(2, lines), lines, 0.15) if lines.lean < -0.5 else plain
+
+
+def _surer(viewer: Viewer, upright: View, plain: View) -> View:
+    """The upright view, but with the blocks of the page as it lies if the network is surer of them.
+
+    A model may have been trained on such pages as they are, as on vertical Japanese.
+    """
+    if viewer.confidence(plain.blocks) < viewer.confidence(upright.blocks) + 0.05:
+        return upright
+    boxes = turned(plain.blocks.boxes, upright.turns, viewer.page.image.size)
+    blocks = replace(
+        upright.blocks, boxes=boxes, labels=plain.blocks.labels, scores=plain.blocks.scores
+    )
+    return View(upright.turns, blocks)
 
 
 def _sharper(page: PageImage, lines: Lines) -> Image.Image:
