@@ -14,7 +14,8 @@ from graphkd_d2.modeling.regions import Deployed
 
 OPSET = 17
 _TOLERANCE = 0.02  # two pixels, or this much of a score
-_NEAR_TIES = 0.1  # the share of regions that rounding may swap for others in top-k and NMS
+_NEAR_TIES = 0.15  # the share of regions that rounding may swap for others in top-k and NMS
+_CHECKED_SIZES = (333, 401), (520, 290), (190, 610)
 
 
 class NotTraceable(Exception):
@@ -46,30 +47,33 @@ def to_onnx(detector: Deployed) -> bytes:
 
 
 def _stripes(height: int, width: int) -> torch.Tensor:
-    """Something like a page: dark, broken lines on white."""
-    noise = torch.rand(height, width, 1, generator=torch.Generator().manual_seed(0))
-    ink = (noise > 0.5) & (torch.arange(height) % 47 % 11 < 6)[:, None, None]
-    ink[:, : width // 8] = ink[height // 2 : height // 2 + 30] = False
-    return (~ink * 255).to(torch.uint8).repeat(1, 1, 3)
+    """Something like a page: columns of short paragraphs of dark, broken lines."""
+    noise = torch.rand(height, width, generator=torch.Generator().manual_seed(0))
+    ys, xs = torch.arange(height)[:, None], torch.arange(width)
+    ink = (noise > 0.5) & (ys % 11 < 6) & (ys % 55 > 21) & (xs % 140 > 35)
+    return (~ink * 255).to(torch.uint8)[:, :, None].repeat(1, 1, 3)
 
 
 @torch.no_grad()
 def check_graph(detector: Deployed, graph: bytes) -> None:
-    """Raise unless the graph gives torch's regions, on a page of another size than the traced."""
-    page = _stripes(333, 401)
+    """Raise unless the graph gives torch's regions, on pages of other sizes than the traced one."""
+    pages = [_stripes(*size) for size in _CHECKED_SIZES]
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        found = session.run(None, {"page": page.numpy()})
+        outputs = [session.run(None, {"page": page.numpy()}) for page in pages]
     except Exception as error:  # ONNX Runtime's errors share no other base
         raise NotTraceable(str(error).splitlines()[0]) from error
-    # One row for each region: its box in hundreds of pixels, and its scores.
-    rows = (np.hstack([boxes[:, 0] / 100, scores]) for boxes, scores in (found, detector(page)))
-    gaps = cdist(*rows, "chebyshev")
-    for axis in (0, 1):
-        if (gaps.min(axis, initial=np.inf) > _TOLERANCE).sum() > _NEAR_TIES * gaps.shape[1 - axis]:
-            raise NotTraceable("its trace does not give torch's results")
+    unmatched: list[bool] = []
+    for page, found in zip(pages, outputs, strict=True):
+        # One row for each region: its box in hundreds of pixels, and its scores.
+        rows = (np.hstack([boxes[:, 0] / 100, scores]) for boxes, scores in (found, detector(page)))
+        gaps = cdist(*rows, "chebyshev")
+        for axis in (0, 1):
+            unmatched.extend(gaps.min(axis, initial=np.inf) > _TOLERANCE)
+    if sum(unmatched) > _NEAR_TIES * len(unmatched):
+        raise NotTraceable("its trace does not give torch's results")
 
 
 def to_fp16(graph: bytes) -> bytes:

@@ -48,13 +48,13 @@ def widen_stem(graph: onnx.GraphProto, mean: NDArray, std: NDArray) -> bool:
         or tensors[0].shape[1] != 3
     ):
         return False
-    (relu,), (weight, bias), nodes = readers, tensors, []
+    (relu,), (weight, bias), nodes = readers, tensors, list[onnx.NodeProto]()
     weight = (weight / std[:, None, None]).astype(np.float32)
     bias = bias + weight.sum(axis=(2, 3)) @ (zero_point(mean) - mean).astype(np.float32)
 
     def add(kind: str, *inputs: str | NDArray, output: str = "", **attributes: Any) -> str:
         """Append a node, whose inputs are tensors' names or constants. Returns its output."""
-        name, names = f"stem/{len(nodes)}", []
+        name, names = f"stem/{len(nodes)}", list[str]()
         for value in inputs:
             names.append(value if isinstance(value, str) else f"{name}/{len(names)}")
             if not isinstance(value, str):

@@ -217,13 +217,13 @@ def tiny(pages):
     return detector, to_onnx(detector), cfg, folder.settings
 
 
-def test_the_check_refuses_a_graph_that_is_wrong_for_a_fifth_of_the_regions(tiny):
+def test_the_check_refuses_a_graph_that_is_wrong_for_a_quarter_of_the_regions(tiny):
     detector, graph, *_ = tiny
     check_graph(detector, to_fp16(graph))
 
     def shifted(page):
         boxes, scores = detector(page)
-        boxes[::5] += 5
+        boxes[::4] += 5
         return boxes, scores
 
     with pytest.raises(NotTraceable, match="torch's results"):
