@@ -23,7 +23,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         "--score-threshold",
         metavar="T",
         type=float,
-        help="the model's default threshold (default: the one with the best F1 in validation)",
+        help="the model's default threshold (default: chosen on the run's test sets)",
     )
     either = parser.add_mutually_exclusive_group().add_argument
     either("--no-onnx", action="store_true", help="leave out the ONNX file")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,11 @@ from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.distill.rcnn import GraphKDRCNN, symmetric, with_class_names
 from graphkd_d2.distill.teacher import remove_teacher
 from graphkd_d2.engine.checkpoint import chosen_checkpoint
+from graphkd_d2.evaluation.threshold import choose_threshold
 from graphkd_d2.export.onnx_graph import NotTraceable, check_graph, to_fp16, to_onnx
 from graphkd_d2.export.quantise import quantised_if_harmless
+from graphkd_d2.inference.backends import OnnxBackend
+from graphkd_d2.inference.torch_backend import run_detector
 from graphkd_d2.modeling.backbone import TimmPyramid
 from graphkd_d2.modeling.proposer import PageProposer
 from graphkd_d2.modeling.regions import Deployed
@@ -36,6 +40,8 @@ from graphkd_d2.zoo.folder import (
 )
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import discard_partial_files, require_free
+from read_d2.pages.layout import merge
+from read_d2.pages.records import dataset_pages
 
 DEFAULT_THRESHOLD = 0.35
 """For checkpoints that were never evaluated."""
@@ -53,7 +59,7 @@ def export_run(
 
     Args:
         checkpoint: By default, the run's best, or its last if it kept no best.
-        score_threshold: By default, the one that gave the checkpoint its best F1.
+        score_threshold: By default, it is chosen on the run's test sets.
         onnx: "float", "int8" to try that on the run's data, or None for no ONNX file.
     """
     _require_free_or_unfinished(out)
@@ -68,9 +74,9 @@ def export_run(
         )
     if GraphKDRCNN.__name__ != cfg.MODEL.META_ARCHITECTURE:
         raise InputError(f"{checkpoint} is not from a run with META_ARCHITECTURE GraphKDRCNN")
-    if score_threshold is None:
-        score_threshold = state.get("score_threshold", DEFAULT_THRESHOLD)
-    cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = checked_threshold(score_threshold)
+    stored = state.get("score_threshold", DEFAULT_THRESHOLD)
+    given = stored if score_threshold is None else score_threshold
+    cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = checked_threshold(given)
     remove_teacher(cfg)
     cfg.MODEL.DEVICE, cfg.MODEL.WEIGHTS = "cpu", WEIGHTS
     model = build_model(cfg)
@@ -81,6 +87,8 @@ def export_run(
     graph, notes = _onnx_file(Deployed(model), cfg, onnx == "int8") if onnx else (None, [])
     if numbered := [name for i, name in enumerate(cfg.GRAPHKD.CLASS_NAMES) if name == str(i)]:
         notes.append(f"{len(numbered)} classes have only numbers: name them in {out / MANIFEST}")
+    if score_threshold is None:
+        notes.append(_set_threshold(cfg, model, graph))
 
     with _whole_folder(out) as folder:
         write_checkpoint({"model": weights}, folder / WEIGHTS)
@@ -132,6 +140,21 @@ def _onnx_file(detector: Deployed, cfg: CfgNode, int8: bool) -> tuple[bytes | No
     prepare_datasets([cfg.DATASETS.TRAIN[0], cfg.DATASETS.TEST[0]], cfg.GRAPHKD.CLASS_NAMES)
     file, verdict = quantised_if_harmless(graph, cfg, _settings(cfg))
     return file, [verdict]
+
+
+def _set_threshold(cfg: CfgNode, model: GraphKDRCNN, graph: bytes | None) -> str:
+    """Choose the config's threshold on its test sets, if they are at hand, and say what it is."""
+    node, names = cfg.MODEL.ROI_HEADS, cfg.DATASETS.TEST
+    try:
+        prepare_datasets(names, cfg.GRAPHKD.CLASS_NAMES)
+        truth, why = merge([dataset_pages(name) for name in names]), "the run has no test boxes"
+    except (InputError, OSError) as error:
+        truth, why = merge([]), str(error)
+    if not truth.counts().any():
+        return f"The score threshold stays at the checkpoint's {node.SCORE_THRESH_TEST}: {why}"
+    backend = OnnxBackend(graph, threads=0) if graph else partial(run_detector, Deployed(model))
+    node.SCORE_THRESH_TEST = choose_threshold(backend, _settings(cfg), truth)
+    return f"The score threshold is {node.SCORE_THRESH_TEST}, chosen on {', '.join(names)}"
 
 
 def _settings(cfg: CfgNode) -> Settings:

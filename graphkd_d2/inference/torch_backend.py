@@ -28,8 +28,12 @@ class TorchBackend:
         load_whole(model, read_checkpoint(weights), weights)
         self.detector = Deployed(model)
 
-    @torch.no_grad()
     def __call__(self, pixels: NDArray[np.uint8]) -> tuple[NDArray, NDArray]:
-        """(H, W, 3) bytes to boxes (R, 1 or K, 4) and class scores (R, K)."""
-        boxes, scores = self.detector(torch.tensor(pixels, device=self.detector.model.device))
-        return boxes.cpu().numpy(), scores.cpu().numpy()
+        return run_detector(self.detector, pixels)
+
+
+@torch.no_grad()
+def run_detector(detector: Deployed, pixels: NDArray[np.uint8]) -> tuple[NDArray, NDArray]:
+    """(H, W, 3) bytes to boxes (R, 1 or K, 4) and class scores (R, K)."""
+    boxes, scores = detector(torch.tensor(pixels, device=detector.model.device))
+    return boxes.cpu().numpy(), scores.cpu().numpy()

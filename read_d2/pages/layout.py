@@ -111,6 +111,11 @@ class Collection:
         names = [name if index is None else classes[index] for name, index in found]
         return self.relabelled(names, [*classes, *(name for name in names if name not in classes)])
 
+    def spaced(self, count: int) -> "Collection":
+        """At most ``count`` of the pages, evenly spaced."""
+        indices = np.linspace(0, len(self.pages) - 1, min(count, len(self.pages))).round()
+        return Collection([self.pages[int(index)] for index in indices], self.classes)
+
     def counts(self) -> NDArray[np.int64]:
         """(classes,) the number of boxes of each class."""
         labels = np.concatenate([np.empty(0, np.int64), *(page.labels for page in self.pages)])

@@ -30,6 +30,7 @@ from graphkd_d2.export.onnx_graph import NotTraceable, check_graph, to_fp16, to_
 from graphkd_d2.export.onnx_stem import widen_stem
 from graphkd_d2.inference import backends
 from graphkd_d2.inference.torch_backend import TorchBackend
+from graphkd_d2.modeling.weights import CONFIG_KEY, read_checkpoint, write_checkpoint
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import read_page
 
@@ -177,6 +178,17 @@ def test_a_checkpoint_of_detectron2s_own_checkpointer_exports(pages, tmp_path):
     (tmp_path / "config.yaml").write_text(cfg.dump())
     export_run(tmp_path, tmp_path / "older", onnx=None)
     assert graphkd_d2.find_model(tmp_path / "older").classes == (*CLASSES, "11")
+
+
+def test_the_threshold_is_chosen_on_the_test_pages_if_they_are_there(teacher_run, tmp_path):
+    state = {**read_checkpoint(teacher_run / "model_final.pth"), "score_threshold": 0.99}
+    write_checkpoint(state, tmp_path / "here.pth")
+    export_run(teacher_run, tmp_path / "a", tmp_path / "here.pth", onnx=None)
+    assert graphkd_d2.find_model(tmp_path / "a").settings.score_threshold <= 0.7
+    state[CONFIG_KEY] = state[CONFIG_KEY].replace("annotations.json", "gone.json")
+    write_checkpoint(state, tmp_path / "gone.pth")
+    notes = export_run(teacher_run, tmp_path / "b", tmp_path / "gone.pth", onnx=None)
+    assert "stays at the checkpoint's 0.99" in notes[-1] and "gone.json" in notes[-1]
 
 
 def test_the_threshold_is_set_at_export_or_at_loading(teacher_run, page, tmp_path):

@@ -1,0 +1,54 @@
+"""Choosing a model's default score threshold by what its users would lose."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphkd_d2.evaluation.scores import Matches
+from graphkd_d2.inference.selection import select, select_blocks
+from graphkd_d2.inference.views import Backend, Viewer
+from graphkd_d2.zoo.folder import Settings
+from read_d2.pages.documents import PageImage
+from read_d2.pages.images import read_page, with_square_pixels
+from read_d2.pages.layout import Collection
+
+MAX_PAGES = 200
+_THRESHOLDS = np.arange(2, 15) / 20
+_MISS_COST = 4  # in false blocks, as in F2: a false block is seen and deleted, a lost one is not
+_FULL_VOTE = 10  # a class with fewer true boxes than this weighs less, since its score is noisy
+
+
+def choose_threshold(backend: Backend, settings: Settings, truth: Collection) -> float:
+    """The threshold with the least :func:`loss` on at most ``MAX_PAGES`` of the pages.
+
+    One number serves ``detect``, which fills the gaps with weaker guesses, and LayoutParser's own
+    class, which drops all that score less. So both are tried, and their losses added.
+    """
+    truth, outputs = truth.spaced(MAX_PAGES), []
+    for page in truth.pages:
+        paper = with_square_pixels(read_page(page.file_name))
+        boxes, scores = Viewer(PageImage(paper), backend, settings, 1).scored_regions(paper)
+        scale = np.divide([page.width, page.height], paper.size)
+        outputs.append((boxes * np.tile(scale, 2), scores))
+    cut = [select(*out, _THRESHOLDS[0], settings.nms, settings.max_blocks) for out in outputs]
+    losses = [loss(counts) for counts in Matches(truth, cut, ious=1).counts(_THRESHOLDS)]
+    for index, threshold in enumerate(_THRESHOLDS):
+        tried = replace(settings, score_threshold=threshold)
+        filled = [select_blocks(*out, tried) for out in outputs]
+        losses[index] += loss(Matches(truth, filled, ious=1).counts())
+    best = np.flatnonzero(np.isclose(losses, min(losses)))
+    return float(_THRESHOLDS[best[len(best) // 2]])  # of equals, the one furthest from a mistake
+
+
+def loss(counts: NDArray[np.int64]) -> float:
+    """1 - F2, averaged over classes, so that faint page numbers count as much as body text.
+
+    Args:
+        counts: (classes, 3) as :meth:`Matches.counts` gives them.
+    """
+    found, missed, false = counts.T
+    lost = _MISS_COST * missed + false
+    shares = lost / (lost + (1 + _MISS_COST) * found).clip(min=1)
+    votes = np.minimum(found + missed, _FULL_VOTE)
+    return float(shares @ votes / max(votes.sum(), 1))
