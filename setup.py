@@ -14,18 +14,20 @@ setup(
     package_dir={"graphkd_d2.configs": "configs"},
     package_data={
         "graphkd_d2.configs": ["**/*.yaml"],
-        "graphkd_d2": ["fit/*.html", "zoo/models/*/*"],
+        "graphkd_d2": ["evaluation/*.html", "zoo/models/*/*"],
         "read_d2": ["zoo/*/*"],
     },
     install_requires=[
         "ijson>=3.1",
         "filelock",
+        "jinja2",
         "layoutparser>=0.3.4,<0.4",  # we add to its catalog of models
         "lxml",
         "msgspec>=0.18",
         "numpy",
         "onnxruntime>=1.19,<2",
         "pillow>=10.3",
+        "pycocotools>=2.0.9",
         "pypdfium2>=5",
         "pyyaml",
         "scipy",
@@ -39,10 +41,8 @@ setup(
             "font-source-sans-pro",
             "font-source-serif-pro",
             "fvcore",
-            "jinja2",
             "matplotlib",
             "onnx",
-            "pycocotools",
             "scikit-learn",
             "timm>=1.0.22,<1.1",  # we fold the norms of its blocks
             # Older ones can be made to run code by a weights file. We use the tracing exporter.

@@ -19,9 +19,8 @@ from runs import finish
 
 import graphkd_d2
 from graphkd_d2.data.datasets import prepare_datasets
+from graphkd_d2.evaluation.models import measure
 from graphkd_d2.export.folder import export_run
-from graphkd_d2.fit.report import measure
-from graphkd_d2.fit.split import sample_pages
 from graphkd_d2.fit.training import curve
 from graphkd_d2.inference.backends import default_threads
 from read_d2.formats import read_checked
@@ -63,7 +62,9 @@ def run_arm(arm: str, train: Path, val: Path, minutes: float, out: Path) -> dict
     prepare_datasets([str(train), str(val)])
     for role, name in (("student", "model"), ("teacher", "teacher")):
         if (out / name).exists():
-            figures[role] = measure(out / name, dataset_pages(str(val)))[0]
+            figures[role] = measure(
+                graphkd_d2.find_model(out / name), dataset_pages(str(val))
+            ).figures
     done.write_text(json.dumps(figures))
     return figures
 
@@ -79,7 +80,7 @@ if __name__ == "__main__":
     graphkd_d2.register()
 
     (pages,) = read_checked([args.train])
-    pages = sample_pages(pages, args.pages or len(pages.pages))
+    pages = pages.spaced(args.pages or len(pages.pages))
     name = f"{args.train.resolve().parent.name}_{len(pages.pages)}_pages_{args.minutes:g}_minutes"
     name += "_one_core" if default_threads() == 1 else ""
     folder = ROOT / "output/compare_fit" / name

@@ -1,6 +1,6 @@
-# The student of `graphkd fit`, which adds the data, the sizes, the teacher and the time.
-# Heavier losses have been measured only for a student that starts from ImageNet.
-_BASE_: [../baselines/doclaynet_tiny.yaml, ../Light-Losses.yaml]
+# How `graphkd fit` trains its student. It adds the data, the sizes, the teacher and the time, and
+# takes the network and its weights from the model that it starts from.
+_BASE_: ../baselines/doclaynet_tiny.yaml
 MODEL:
   WEIGHTS: doclaynet_tiny_v1
 GRAPHKD:

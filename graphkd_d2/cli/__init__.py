@@ -7,7 +7,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from graphkd_d2.cli import convert, detect, export, fit, layouts
+from graphkd_d2.cli import convert, detect, evaluate, export, fit, layouts, pick
 from graphkd_d2.zoo import CONFIGS
 from read_d2.pages.errors import InputError, install_advice
 
@@ -15,7 +15,7 @@ from read_d2.pages.errors import InputError, install_advice
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="graphkd", description="Small, fast layout detectors.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (detect, fit, convert, export, layouts):
+    for module in (detect, fit, evaluate, pick, convert, export, layouts):
         module.add_parser(commands)
     summary = "print the folder of the configs for train_net.py"
     configs = commands.add_parser("configs", help=summary, description=summary)

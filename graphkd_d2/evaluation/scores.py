@@ -18,7 +18,7 @@ from read_d2.pages.layout import Collection, Layout
 MAX_DETECTIONS = 1000
 """For each page and class. Under COCO's limit of 100, a page of 150 blocks could not pass AP 66."""
 AP_THRESHOLD = 0.01
-"""The score threshold at which AP is measured."""
+"""The usual score threshold for AP, where a detector simply drops what scores less."""
 _THRESHOLDS = np.arange(1, 19) / 20
 
 

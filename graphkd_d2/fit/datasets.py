@@ -1,5 +1,7 @@
 """A fit's pages as its runs read them: COCO files, with small copies of large scans."""
 
+import hashlib
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -34,7 +36,8 @@ def store(
 
     def stored(number: int, page: Layout) -> Layout:
         if is_large(page) and time.monotonic() < deadline:
-            name = f"{Path(page.file_name).stem[:50]}.{file.stem}{number}.jpg"
+            mark = hashlib.sha256(os.fsencode(page.file_name)).hexdigest()[:12]
+            name = f"{Path(page.file_name).stem[:50]}.{mark}.jpg"
             page = _copied(page, file.parent / "images" / name, long_side)
         return replace(page, page_id=number + 1)
 

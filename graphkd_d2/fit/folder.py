@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,13 +19,15 @@ from read_d2.pages.layout import Collection
 from read_d2.pages.records import dataset_pages
 
 FORMAT_VERSION = 2
+_SCRATCH = "export", "generator", "discarded"  # the prefixes of what a kill may leave
 
 
 class FitFolder:
     """Each part appears whole or not at all, so a stage is finished when its part exists.
 
     Attributes:
-        state: What was ``"asked"``; the ``"plan"``; and the ``"seconds"`` spent on each stage.
+        state: What was ``"asked"``; the model at the ``"start"``; the ``"split"``, with the user's
+            ``"validation_names"``; the ``"plan"``; and the ``"seconds"`` spent on each stage.
     """
 
     def __init__(self, path: Path, asked: dict[str, Any]) -> None:
@@ -61,12 +64,18 @@ class FitFolder:
             raise InputError(f"{self.path}: another graphkd fit is running there") from None
         with lock:
             self.state = self._read()
-            for scratch in (*self.path.glob(".export-*"), *self.path.glob(".generator-*")):
+            for scratch in (p for name in _SCRATCH for p in self.path.glob(f".{name}-*")):
                 shutil.rmtree(scratch)
             for folder in self.path.glob("**/"):
                 discard_partial_files(folder)
             self.save()
             yield
+
+    def discard_run(self, role: str) -> None:
+        """Remove a run and its config, so that the stage starts anew."""
+        with tempfile.TemporaryDirectory(prefix=".discarded-", dir=self.path) as scratch:
+            self.run(role).replace(Path(scratch, role))
+            self.config(role).unlink()
 
     def save(self) -> None:
         with atomic_write(self.path / FIT_STATE) as file:
@@ -96,9 +105,15 @@ class FitFolder:
 
 
 def _migrated(state: dict[str, Any]) -> dict[str, Any]:
-    if state["format_version"] == 1 and "plan" in state:
+    """Version 1 took one source, always started from one model, and did not note its split."""
+    if state["format_version"] != 1:
+        return state
+    asked = state["asked"]
+    asked["annotations"] = [asked["annotations"]]
+    if "plan" in state:
         state["plan"]["long_budget"] = state["plan"].pop("ample")
-    return {**state, "format_version": max(state["format_version"], FORMAT_VERSION)}
+    split = f"given as {Path(asked['val']).name}" if asked["val"] else "held out"
+    return {**state, "format_version": 2, "start": "doclaynet_tiny_v1", "split": split}
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

@@ -3,24 +3,39 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from graphkd_d2 import zoo
 from graphkd_d2.data.datasets import require_scorable
 from graphkd_d2.data.unlabelled import unlabelled_sources
-from graphkd_d2.fit.split import MAX_PAGES, sample_pages, split_pages
+from graphkd_d2.fit import history
+from graphkd_d2.fit.split import MAX_PAGES, Images, compare_images, split_pages
+from graphkd_d2.inference.backends import default_threads
 from read_d2.formats import ClassChanges, read_checked
 from read_d2.pages.errors import InputError
-from read_d2.pages.layout import Layout
+from read_d2.pages.files import file_digest
+from read_d2.pages.layout import Collection, Layout, find_class
+
+_COMPARING_SHARE, _LEAST_COMPARING_SECONDS = 0.05, 10  # of the budget, to find lookalike pages
 
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of ``graphkd fit``, as in ``docs/fitting.md``. The plan decides on a None."""
+    """The arguments of ``graphkd fit``, as in ``docs/fitting.md``. The plan decides on a None.
 
-    annotations: Path
+    Attributes:
+        start: ``--from``.
+    """
+
+    annotations: Sequence[Path]
     out: Path
+    start: str | None = None
     val: Path | None = None
     unlabelled: Sequence[Path] = ()
     minutes: float = 30
@@ -30,6 +45,7 @@ class Request:
     distil: bool | None = None
     size: int | None = None
     seed: int = 0
+    skip_missing: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.minutes <= 100_000:
@@ -42,33 +58,106 @@ class Request:
             raise InputError("--unlabelled pages are labelled by the teacher: drop --no-distil")
 
 
-class Inputs:
-    """A request's pages, read once.
+class Split(NamedTuple):
+    """The pages of a fit by their use.
 
     Attributes:
-        split: How the pages in ``val`` were chosen, in words.
+        how: How the validation pages were chosen, in words.
+        trained: The digests of the training images, and of those of earlier rounds.
+        notes: What the user should know of the choice.
+    """
+
+    train: Collection
+    val: Collection
+    how: str
+    trained: set[str]
+    notes: list[str]
+
+
+class Inputs:
+    """A request's pages, read once, and the models that it starts from.
+
+    Attributes:
+        pages, val: Those of all the sources, and those of ``--val``.
+        models: The exported folders that the "student" and the "teacher" start from.
         asked: All that makes this fit differ from another, as JSON values.
     """
 
     def __init__(self, request: Request) -> None:
-        paths = [request.annotations, *([request.val] if request.val else [])]
-        parts = read_checked(paths, request.changes)
-        for path, part in zip(paths, parts, strict=True):
+        self.request, start = request, history.open_model(request.start or zoo.DEFAULT)
+        self.models = {"student": start, "teacher": history.teacher_of(start)}
+        splits = [request.annotations, *([request.val] if request.val else [])]
+        self.pages, *rest = parts = read_checked(splits, request.changes, request.skip_missing)
+        self.val = rest[0] if rest else Collection([], self.pages.classes)
+        classes, pages = list(self.pages.classes), self.pages.pages + self.val.pages
+        for path, part in zip((request.annotations[0], request.val), parts, strict=False):
             require_scorable(str(path), part)
-        classes, pages = list(parts[0].classes), [page for part in parts for page in part.pages]
         if unknown := [name for name in request.text_classes if name not in classes]:
             raise InputError(f"--text-classes: {unknown} are not among {classes}")
-        if request.val:
-            (self.train, val), split = parts, f"given as {request.val.name}"
-        else:
-            self.train, val, split = split_pages(parts[0], request.seed)
-        self.val = sample_pages(val, MAX_PAGES)
-        self.split = f"sampled from {len(val.pages)} {split}" if val.pages[MAX_PAGES:] else split
         known, piles = (page.file_name for page in pages), request.unlabelled
         self.unlabelled = unlabelled_sources(piles, known, request.out) if piles else []
-        options = {key: value for key, value in vars(request).items() if key != "changes"}
+        options = dict(vars(request))
+        del options["changes"], options["skip_missing"]  # these show in the pages
+        if request.start and not zoo.is_name(request.start):
+            options["start"] = Path(request.start)
         self.asked: dict[str, Any] = json.loads(json.dumps(options, default=_absolute))
         self.asked["pages"] = _digest(classes, pages)
+
+    def split(self) -> Split:
+        """Choose the validation pages: none that this round or an earlier one trains on."""
+        request, start, notes = self.request, self.models["student"], list[str]()
+        earlier = history.training_images(start)
+        files = [page.file_name for page in self.val.pages + self.pages.pages] + earlier
+        with ThreadPoolExecutor(default_threads()) as pool:
+            digests = dict(zip(files, pool.map(file_digest, files), strict=True))
+        trained = history.read_digests(start.path) | {digests[file] for file in earlier}
+        if not (trained or history.is_in_zoo(start)):
+            notes.append(f"{request.start} does not list its training pages: hold none of them out")
+
+        pages = self.pages
+        files = [page.file_name for page in pages.pages + self.val.pages]
+        seconds = max(_COMPARING_SHARE * 60 * request.minutes, _LEAST_COMPARING_SECONDS)
+        images = compare_images(digests, files, trained, seconds)
+        if images.unseen:
+            notes.append(f"{images.unseen} images were compared by their bytes, not by their look")
+        if request.val:
+            train, val, how = pages, self._unseen_val(images), f"given as {request.val.name}"
+            if left_out := len(self.val.pages) - len(val.pages):
+                notes.append(f"{left_out} pages of --val are left out, as they are trained on")
+        else:
+            train, val, how = split_pages(pages, images, request.seed)
+        if len(val.pages) > MAX_PAGES:
+            val, how = val.spaced(MAX_PAGES), f"sampled from {len(val.pages)} {how}"
+
+        classes = _classes(start.classes, train.classes) if request.start else train.classes
+        if kept := [name for name in classes if name not in train.classes]:
+            notes.append(f"Keeping the classes {kept}, of which these pages have no box")
+        train, val = (part.relabelled(part.classes, classes) for part in (train, val))
+        return Split(train, val, how, trained | {digests[p.file_name] for p in train.pages}, notes)
+
+    def _unseen_val(self, images: Images) -> Collection:
+        """The pages of ``--val``, which come last in ``images``, without those trained on."""
+        first = len(images.same) - len(self.val.pages)
+        seen = images.trained[first:] | np.isin(images.same[first:], images.same[:first])
+        val = replace(self.val, pages=list(compress(self.val.pages, ~seen)))
+        if not val.counts().any():
+            raise InputError(
+                f"{self.request.val}: its pages are among the training pages of this fit or of the "
+                "model that it starts from: give others"
+            )
+        return val
+
+
+def _classes(known: Sequence[str], labelled: Sequence[str]) -> tuple[str, ...]:
+    """The starting model's classes, as the annotations spell them, and then the new ones.
+
+    Where most of the labelled classes are new, they follow another scheme, which alone counts.
+    """
+    found = ((name, find_class(name, labelled)) for name in known)
+    spelt = [name if index is None else labelled[index] for name, index in found]
+    if 2 * len(set(spelt) & set(labelled)) < len(labelled):
+        return tuple(labelled)
+    return tuple(dict.fromkeys([*spelt, *labelled]))
 
 
 def _absolute(path: Path) -> str:

@@ -15,15 +15,16 @@ from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.data.unlabelled import NothingFound, label_pages
 from graphkd_d2.engine.launch import keep_freed_memory
 from graphkd_d2.engine.setup import prepare_run
+from graphkd_d2.evaluation.report import page_names
 from graphkd_d2.export.folder import export_run
+from graphkd_d2.fit import history, recipes, training
 from graphkd_d2.fit import plan as planning
-from graphkd_d2.fit import recipes, training
 from graphkd_d2.fit.datasets import store
 from graphkd_d2.fit.folder import FitFolder
-from graphkd_d2.fit.inputs import Inputs, Request
+from graphkd_d2.fit.inputs import Inputs, Request, Split
 from graphkd_d2.fit.progress import Progress, logging_to
 from graphkd_d2.fit.report import write_report
-from graphkd_d2.fit.split import sample_pages
+from read_d2.pages.files import file_digest
 from read_d2.pages.images import read_page
 from read_d2.pages.layout import Collection
 
@@ -38,55 +39,91 @@ def fit(request: Request) -> dict[str, Any]:
     inputs = Inputs(request)
     folder = FitFolder(request.out, inputs.asked)
     if not (folder.model.exists() and folder.results.exists() and folder.report.exists()):
+        split = None if folder.val.exists() else inputs.split()
         with (
             folder.claimed(),
             logging_to(folder.log),
             closing(Progress(folder, 60 * request.minutes, started)) as progress,
         ):
-            _Fit(request, inputs, folder, progress).run()
+            _Fit(inputs, folder, progress).run(split)
     return dict(json.loads(folder.results.read_bytes()))
 
 
 class _Fit:
-    def __init__(
-        self, request: Request, inputs: Inputs, folder: FitFolder, progress: Progress
-    ) -> None:
-        self.request, self.inputs, self.folder, self.progress = request, inputs, folder, progress
-        self.size = request.size or planning.input_size(inputs.train)
+    def __init__(self, inputs: Inputs, folder: FitFolder, progress: Progress) -> None:
+        self.inputs, self.folder, self.progress = inputs, folder, progress
+        self.request, self.start_size = inputs.request, inputs.models["student"].settings.size[1]
+        self.least_size = self.request.size or planning.input_size(inputs.pages, self.start_size)
 
-    def run(self) -> None:
-        folder, inputs, stage = self.folder, self.inputs, self.progress.stage
-        if not folder.val.exists():
-            counts = f"{len(inputs.train.pages)} pages, and {len(inputs.val.pages)} to score on"
-            with stage("data", f"Preparing {counts} ({inputs.split})"):
-                self._store(inputs.train, folder.train)
-                self._store(inputs.val, folder.val)
+    @property
+    def plan(self) -> planning.Plan:
+        return planning.Plan(**self.folder.state["plan"])
+
+    def run(self, split: Split | None) -> None:
+        folder, stage = self.folder, self.progress.stage
+        if split:
+            self._prepare(split)
         sets = folder.datasets()
         self.train, self.val = sets["training"], sets["validation"]
         if "plan" not in folder.state:
             with stage("plan", "Timing a few steps"):
-                folder.state["plan"] = asdict(self._plan())
-        self.plan = plan = planning.Plan(**folder.state["plan"])
-        self.size = plan.size
-        self.progress.say(
-            f"At {plan.step_seconds:.2f} s a step: {'with' if plan.synthetic else 'no'} synthetic "
-            f"pages, {'with a' if plan.distil else 'no'} teacher, pages of {self.size} pixels"
-        )
-        if not folder.model.exists():
-            self._train_all()
+                cfg = self._prepared(self.least_size)
+                self._make_plan(training.measure_step(cfg, self.progress.budget / 50))
+        while not folder.model.exists():
+            try:
+                self._train_all()
+            except training.Outpaced as outpaced:
+                self._plan_again(outpaced.seconds)
         with stage("report", "Scoring, and writing the report"):
-            write_report(folder, inputs.split)
+            self._list_training_pages()
+            write_report(folder)
+
+    def _prepare(self, split: Split) -> None:
+        folder, start = self.folder, history.short_name(self.inputs.models["student"])
+        hint = "" if self.request.start else ", which knows modern pages; --from gives another"
+        for note in (f"Starting from {start}{hint}", *split.notes):
+            self.progress.say(note)
+        counts = f"{len(split.train.pages)} pages, and {len(split.val.pages)} to score on"
+        with self.progress.stage("data", f"Preparing {counts} ({split.how})"):
+            names = page_names(split.val.pages + split.train.pages)[: len(split.val.pages)]
+            folder.state.update(start=start, split=split.how, validation_names=names)
+            folder.save()
+            history.write_digests(folder.train.parent, split.trained)
+            self._store(split.train, folder.train)
+            self._store(split.val, folder.val)
 
     def _store(self, pages: Collection, file: Path) -> None:
-        seconds = planning.COPYING_SHARE * self.progress.left
-        if left := store(pages, file, 2 * self.size, seconds, self.progress.tick):
+        seconds, side = planning.COPYING_SHARE * self.progress.left, 2 * self.least_size
+        if left := store(pages, file, side, seconds, self.progress.tick):
             self.progress.say(
                 f"{left} large scans were not copied in time, and will slow the training: more "
-                f"--minutes, or scans of at most {2 * self.size} pixels, would help"
+                f"--minutes, or scans of at most {side} pixels, would help"
             )
+
+    def _make_plan(self, step: float) -> None:
+        tried, start = self.val.spaced(4).pages, time.perf_counter()
+        for page in tried:
+            read_page(page.file_name)
+        decoding = (time.perf_counter() - start) * len(self.val.pages) / len(tried)
+        costs = {"seconds": self.progress.left, "step": step, "decoding": decoding}
+        plan = planning.make_plan(
+            self.request, self.train, len(self.val.pages), size=self.least_size, **costs
+        )
+        self.folder.state["plan"] = asdict(plan)
+
+    def _plan_again(self, run_step: float) -> None:
+        plan = self.plan
+        with self.progress.stage("plan", "The machine is less busy now: planning again"):
+            self.folder.discard_run("teacher" if plan.distil else "student")
+            step = plan.step_seconds * run_step / plan.run_step_seconds
+            self._make_plan(step * (self.least_size / plan.size) ** 2)
 
     def _train_all(self) -> None:
         folder, plan, stage = self.folder, self.plan, self.progress.stage
+        self.progress.say(
+            f"At {plan.step_seconds:.2f} s a step: {'with' if plan.synthetic else 'no'} synthetic "
+            f"pages, {'with a' if plan.distil else 'no'} teacher, pages of {plan.size} pixels"
+        )
         if plan.synthetic and not folder.generator.exists():
             with stage("generator", "Learning the layouts"):
                 self._train_generator()
@@ -98,55 +135,56 @@ class _Fit:
         if self.inputs.unlabelled and not labelled:
             with stage("unlabelled", f"Labelling up to {len(self.inputs.unlabelled)} pages"):
                 self._label()
-        with stage("student", "Training the student"):
+        with stage("student", f"Training the {'student' if plan.distil else 'model'}"):
             self._train("student", 1)
         with stage("export", "Exporting"):
             print(*export_run(folder.run("student"), folder.model, onnx="int8"), sep="\n")
 
-    def _config(self, role: str) -> CfgNode:
-        return recipes.base_config(role, self.folder, self.train, self.size, self.request.seed)
+    def _config(self, role: str, size: int) -> CfgNode:
+        start, scale = self.inputs.models[role], size / self.start_size
+        return recipes.base_config(role, self.folder, start, self.train, scale, self.request.seed)
+
+    def _prepared(self, size: int) -> CfgNode:
+        prepare_run(cfg := self._config("student", size))
+        return cfg
 
     def _seconds(self, share: float) -> float:
         left = self.progress.left - self.plan.closing_seconds
         return share * max(left, _LEAST_SHARE * self.progress.budget)
 
-    def _completed(self) -> CfgNode:
-        prepare_run(cfg := self._config("student"))
-        return cfg
-
-    def _plan(self) -> planning.Plan:
-        step = training.measure_step(cfg := self._completed(), self.progress.budget / 50)
-        tried, start = sample_pages(self.val, 4).pages, time.perf_counter()
-        for page in tried:
-            read_page(page.file_name)
-        decoding = (time.perf_counter() - start) * len(self.val.pages) / len(tried)
-        costs = {"seconds": self.progress.left, "step": step, "decoding": decoding}
-        paintable = not cfg.GRAPHKD.NESTED_CLASSES  # generated layouts have no box inside another
-        return planning.make_plan(
-            self.request, self.train, len(self.val.pages), paintable=paintable, **costs
-        )
-
     def _train_generator(self) -> None:
-        cfg, seconds = self._completed(), max(self._seconds(planning.GENERATOR_SHARE), 2)
+        cfg, seconds = (
+            self._prepared(self.plan.size),
+            max(self._seconds(planning.GENERATOR_SHARE), 2),
+        )
         if objection := training.learn_layouts(self.train, cfg, self.folder.generator, seconds):
             self.progress.say(f"Going on without synthetic pages: {objection}")
-            self.plan = replace(self.plan, synthetic=False)
-            self.folder.state["plan"] = asdict(self.plan)
+            self.folder.state["plan"] = asdict(replace(self.plan, synthetic=False))
 
     def _train(self, role: str, share: float) -> None:
-        file = self.folder.config(role)
+        file, plan = self.folder.config(role), self.plan
         if not file.exists():
-            cfg = self._config(role)
-            recipes.add_stages(cfg, role, self.folder, self.plan, self.request)
-            recipes.set_schedule(cfg, self._seconds(share), self.plan, len(self.val.pages))
+            cfg = self._config(role, plan.size)
+            recipes.add_stages(cfg, role, self.folder, plan, self.request)
+            recipes.set_schedule(cfg, self._seconds(share), plan, len(self.val.pages))
             write_config(cfg, file)
-        training.train(file, self.progress)
+        is_first = role == "teacher" or not plan.distil  # after it, a new plan would lose too much
+        training.train(file, self.progress, plan.run_step_seconds if is_first else 0)
 
     def _label(self) -> None:
-        cfg = self._completed()
+        cfg = self._prepared(self.plan.size)
         cfg.GRAPHKD.TEACHER.MODEL = str(self.folder.teacher)
         pages, seconds = self.inputs.unlabelled, self._seconds(planning.LABELLING_SHARE)
         try:
             label_pages(Labeller(cfg), pages, self.folder.unlabelled, seconds, self.progress.tick)
         except NothingFound as error:
             self.progress.say(f"Going on without unlabelled pages: {error}")
+
+    def _list_training_pages(self) -> None:
+        """Let the models carry the list with them, so that no later round scores on its pages."""
+        folder, taught = self.folder, self.folder.datasets().get("unlabelled")
+        if digests := history.read_digests(folder.train.parent):  # a fit of version 1 has none
+            if folder.teacher.exists():
+                history.write_digests(folder.teacher, digests)
+            digests.update(file_digest(page.file_name) for page in (taught.pages if taught else ()))
+            history.write_digests(folder.model, digests)

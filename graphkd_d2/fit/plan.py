@@ -1,5 +1,6 @@
 """Choosing the stages, and sharing the time between them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,15 +8,13 @@ import numpy as np
 from graphkd_d2.fit.inputs import Request
 from read_d2.pages.layout import Collection
 
-ZOO_SIZE = 700
-"""The long side at which the zoo's student sees a page."""
 # In steps of the student alone: a long budget, in all and for each page; and one for a teacher.
 LONG_FROM, LONG_STEPS_A_PAGE, DISTIL_FROM = 1200, 15, 50_000
 # Shares of the time that is left when the stage begins.
 COPYING_SHARE, GENERATOR_SHARE, TEACHER_SHARE, LABELLING_SHARE = 0.08, 0.06, 0.4, 0.1
 DISTILLED_STEP = 2
 """What a step of the teacher, or of the distilled student, costs in steps of the student alone."""
-_CPU_STEP = 0.2  # export and scoring run on the CPU, however fast a GPU trains
+_CPU_STEP, _CPU_STEP_SIZE = 0.2, 700  # export and scoring run on the CPU, however fast a GPU trains
 
 
 @dataclass(frozen=True)
@@ -36,46 +35,74 @@ class Plan:
     step_seconds: float
     closing_seconds: float
 
+    @property
+    def run_step_seconds(self) -> float:
+        """For a step of the teacher and of its student, if there is a teacher."""
+        return self.step_seconds * (DISTILLED_STEP if self.distil else 1)
+
 
 def make_plan(
     request: Request,
     train: Collection,
     val_pages: int,
     *,
+    size: int,
     seconds: float,
     step: float,
     decoding: float,
-    paintable: bool,
 ) -> Plan:
     """The stages that ``seconds`` afford, unless the request says otherwise.
 
     Args:
-        step: Seconds for a step of the student alone, at the request's size or :func:`input_size`.
+        size: The request's size, or else :func:`input_size`.
+        step: Seconds for a step of the student alone, at that size.
         decoding: Seconds to read the images of all the validation pages.
-        paintable: Whether painted pages can look like the user's.
     """
     steps, distil = seconds / step, request.distil
     if distil is None:
         distil = steps >= DISTIL_FROM or bool(request.unlabelled)
     if distil:
         steps *= (1 - TEACHER_SHARE) / DISTILLED_STEP
-    is_long = steps >= max(LONG_FROM, LONG_STEPS_A_PAGE * len(train.pages))
-    synthetic = (paintable and is_long) if request.synthetic is None else request.synthetic
-    size = timed = request.size or input_size(train)
+    is_long = steps >= _long_budget(len(train.pages))
+    synthetic = is_long if request.synthetic is None else request.synthetic
+    timed = size
     if is_long and not request.size:
         size = max(timed, round(min(12 / _thinness(train), 896)))
     step *= (size / timed) ** 2
-    cpu_step = max(step, _CPU_STEP * (size / ZOO_SIZE) ** 2)
-    # Scoring a page costs about a fifth of a step, or a third for the teacher. The last evaluation,
-    # the export's two and the report each decode it.
-    closing = 10 + cpu_step * (40 + val_pages * (1.4 if distil else 0.8))
-    return Plan(synthetic, distil, is_long, size, step, closing + decoding * (5 if distil else 4))
+    cpu_step = max(step, _CPU_STEP * (size / _CPU_STEP_SIZE) ** 2)
+    # Detecting on a page costs up to a fifth of a step, or a third for the teacher. The last
+    # evaluation, the export's three passes and the report each decode it.
+    closing = 10 + cpu_step * (40 + val_pages * (1.6 if distil else 1))
+    return Plan(synthetic, distil, is_long, size, step, closing + decoding * (6 if distil else 5))
 
 
-def input_size(pages: Collection) -> int:
-    """The least long side: the zoo's, or up to 1,400 to make thin blocks 7 pixels thick."""
+def is_outdated(planned: float, actual: float, steps: int, seconds_left: float) -> bool:
+    """Whether the plan was made at a busy moment, and it pays to make it and start its run again.
+
+    Args:
+        planned, actual: The seconds of a step.
+        steps: Those of the run so far, which would be lost.
+    """
+    return planned > 1.5 * actual and seconds_left > max(60, 5 * steps * actual)
+
+
+def minutes_needed(plan: Plan, steps: int, pages: int) -> int | None:
+    """The minutes of a long budget, if the student's ``steps`` were far too few for its pages."""
+    if steps >= max(LONG_FROM / 4, min(pages, DISTIL_FROM) / 2):
+        return None
+    cost = DISTILLED_STEP / (1 - TEACHER_SHARE) if plan.distil else 1
+    seconds = min(_long_budget(pages), DISTIL_FROM) * plan.step_seconds * cost
+    return 5 * math.ceil(1.1 * (seconds + plan.closing_seconds) / 300)
+
+
+def _long_budget(pages: int) -> int:
+    return max(LONG_FROM, LONG_STEPS_A_PAGE * pages)
+
+
+def input_size(pages: Collection, least: int) -> int:
+    """The long side: ``least``, or up to 1,400 to make thin blocks 7 pixels thick."""
     stored = np.median([max(page.width, page.height) for page in pages.pages])
-    return round(max(min(7 / _thinness(pages), stored, 1400), ZOO_SIZE))
+    return round(max(min(7 / _thinness(pages), stored, 1400), least))
 
 
 def _thinness(pages: Collection) -> float:

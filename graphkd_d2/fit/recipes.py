@@ -9,9 +9,11 @@ from detectron2.config import CfgNode
 import graphkd_d2
 from graphkd_d2.config_files import read_config
 from graphkd_d2.fit.folder import FitFolder
+from graphkd_d2.fit.history import is_in_zoo
 from graphkd_d2.fit.inputs import Request
-from graphkd_d2.fit.plan import DISTILLED_STEP, ZOO_SIZE, Plan
+from graphkd_d2.fit.plan import Plan
 from graphkd_d2.inference.backends import default_threads
+from graphkd_d2.zoo.folder import ModelFolder
 from read_d2.metrics.pairs import MAX_BOXES
 from read_d2.pages.layout import Collection
 
@@ -19,16 +21,28 @@ SYNTHETIC_RATIO = 0.3
 _EVALUATIONS, _CHECKPOINT_SECONDS = 4, 45
 
 
-def base_config(role: str, folder: FitFolder, train: Collection, size: int, seed: int) -> CfgNode:
-    """``configs/fit/<role>.yaml`` on the user's real pages, with room for their densest."""
+def base_config(
+    role: str, folder: FitFolder, start: ModelFolder, train: Collection, scale: float, seed: int
+) -> CfgNode:
+    """A run that fine-tunes ``start`` on the user's real pages, with room for their densest.
+
+    Args:
+        scale: The size of the pages, as a multiple of that at which ``start`` sees them.
+    """
     cfg = read_config(graphkd_d2.CONFIGS / "fit" / f"{role}.yaml")
     cfg.OUTPUT_DIR, cfg.SEED = str(folder.run(role)), seed
     cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = (str(folder.train),), (str(folder.val),)
 
-    node, scale = cfg.INPUT, size / ZOO_SIZE
-    node.MIN_SIZE_TEST = round(node.MIN_SIZE_TEST * scale)
-    node.MAX_SIZE_TEST = node.MAX_SIZE_TRAIN = round(node.MAX_SIZE_TEST * scale)
-    node.MIN_SIZE_TRAIN = (node.MIN_SIZE_TEST,)
+    network = read_config(start.config)
+    network.MODEL.update(META_ARCHITECTURE=cfg.MODEL.META_ARCHITECTURE, MASK_ON=False)
+    network.MODEL.ROI_HEADS.SCORE_THRESH_TEST = cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST
+    network.MODEL.WEIGHTS = start.path.name if is_in_zoo(start) else str(start.path.resolve())
+    cfg.MODEL = network.MODEL
+    cfg.GRAPHKD.update(BACKBONE=network.GRAPHKD.BACKBONE, HEADS=network.GRAPHKD.HEADS)
+
+    short, long = (round(side * scale) for side in start.settings.size)
+    cfg.INPUT.update(MIN_SIZE_TEST=short or long, MIN_SIZE_TRAIN=(short or long,))
+    cfg.INPUT.update(MAX_SIZE_TEST=long, MAX_SIZE_TRAIN=long)
 
     counts = [len(page) for page in train.pages]
     usual, most = int(np.quantile(counts, 0.8)), max(counts)
@@ -74,7 +88,7 @@ def add_stages(cfg: CfgNode, role: str, folder: FitFolder, plan: Plan, request: 
 
 def set_schedule(cfg: CfgNode, seconds: float, plan: Plan, val_pages: int) -> None:
     """Make the run last ``seconds``, with a few evaluations if they are cheap."""
-    step_seconds = plan.step_seconds * (DISTILLED_STEP if plan.distil else 1)
+    step_seconds = plan.run_step_seconds
     steps = int(seconds / step_seconds)
     cfg.GRAPHKD.SOLVER.MINUTES = max(round(seconds / 60, 3), 0.001)
     cfg.GRAPHKD.SOLVER.KEPT_CHECKPOINTS = 1

@@ -4,6 +4,7 @@ import json
 import statistics
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -18,6 +19,7 @@ from graphkd_d2.config_files import read_config
 from graphkd_d2.data.synthetic import synthetic_pages
 from graphkd_d2.engine.checkpoint import last_checkpoint
 from graphkd_d2.engine.trainer import Trainer
+from graphkd_d2.fit.plan import is_outdated
 from graphkd_d2.fit.progress import Progress
 from graphkd_d2.fit.recipes import add_painted_pages
 from read_d2 import generator
@@ -25,6 +27,8 @@ from read_d2.generator.batch import MAX_LEAVES
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection
 
+PACE_STEPS = 20
+"""The pace of a run is the median of so many steps."""
 SAMPLED_PAGES = 60
 """A few painted pages are made of regions from so many real ones, which saves time."""
 
@@ -58,10 +62,21 @@ def measure_step(cfg: CfgNode, seconds: float) -> float:
     return min(times)  # the first steps also decode their pages and claim memory
 
 
-def train(config: Path, progress: Progress) -> None:
-    """Run a config to its end, from its last checkpoint if it has one."""
+class Outpaced(Exception):
+    """Steps take only ``seconds``, far less than the plan assumes."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+def train(config: Path, progress: Progress, planned_step: float = 0) -> None:
+    """Run a config to its end, from its last checkpoint if it has one.
+
+    Raises:
+        Outpaced: If steps turn out so much quicker than ``planned_step`` that a new plan pays.
+    """
     trainer = _trainer(read_config(config))
-    trainer.register_hooks([_Reporter(config.stem, progress)])
+    trainer.register_hooks([_Reporter(progress), _Pace(planned_step, progress)])
     try:
         trainer.train()
     except FloatingPointError as error:
@@ -93,9 +108,28 @@ def _trainer(cfg: CfgNode) -> Trainer:
     return trainer
 
 
+class _Pace(HookBase):
+    def __init__(self, planned: float, progress: Progress) -> None:
+        self.planned, self.progress, self._times = (
+            planned,
+            progress,
+            deque[float](maxlen=PACE_STEPS),
+        )
+
+    def before_step(self) -> None:
+        self._start = time.perf_counter()
+
+    def after_step(self) -> None:
+        self._times.append(time.perf_counter() - self._start)
+        pace = statistics.median(self._times)
+        is_known, left = len(self._times) == PACE_STEPS, self.progress.left
+        if is_known and is_outdated(self.planned, pace, self.trainer.iter, left):
+            raise Outpaced(pace)
+
+
 class _Reporter(HookBase):
-    def __init__(self, role: str, progress: Progress) -> None:
-        self.role, self.progress, self._shown = role, progress, dict[str, object]()
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self._shown = progress, dict[str, object]()
 
     def after_step(self) -> None:
         self._show(self.trainer.iter + 1)
@@ -104,7 +138,7 @@ class _Reporter(HookBase):
         self._show(self.trainer.iter)
 
     def _show(self, steps: int) -> None:
-        text, results = f"The {self.role} at step {steps}", self.trainer.results
+        text, results = f"At step {steps}", self.trainer.results
         if results and results is not self._shown:
             self._shown, scores = results, results.get("bbox", {})
             self.progress.say(f"{text}: AP {scores.get('AP', 0):.1f}")

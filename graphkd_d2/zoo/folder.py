@@ -1,11 +1,11 @@
 """The exported folder: ``config.yaml``, ``model.pth``, ``model.onnx`` and ``model.json``."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from read_d2.pages.errors import InputError
+from read_d2.pages.files import file_digest
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, ONNX, MANIFEST = "config.yaml", "model.pth", "model.onnx", "model.json"
@@ -66,21 +66,23 @@ class ModelFolder:
     @property
     def identity(self) -> str:
         """A short digest that differs between models."""
-        return _sha256(self.path / MANIFEST)[:12]
+        return file_digest(self.path / MANIFEST)[:12]
 
     def verified(self, name: str = WEIGHTS) -> Path:
         """The weights or the ONNX file, once it has matched its checksum."""
         file = self.path / name
         if not file.is_file():
             raise InputError(f"{file} is missing")
-        if _sha256(file) != self.checksums.get(name):
+        if file_digest(file) != self.checksums.get(name):
             raise InputError(f"{file} is damaged: it does not match the checksum in {MANIFEST}")
         return file
 
 
 def write_manifest(path: Path, settings: Settings) -> None:
     """Complete a folder that already holds its other files."""
-    checksums = {name: _sha256(path / name) for name in (WEIGHTS, ONNX) if (path / name).exists()}
+    checksums = {
+        name: file_digest(path / name) for name in (WEIGHTS, ONNX) if (path / name).exists()
+    }
     manifest = {"format_version": FORMAT_VERSION, **asdict(settings), "sha256": checksums}
     (path / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
@@ -98,7 +100,3 @@ def _settings(manifest: dict) -> Settings:
         raise ValueError("a nested class is not among the classes")
     threshold, nms = (checked_threshold(manifest[key]) for key in ("score_threshold", "nms"))
     return Settings(classes, (short, long), threshold, nms, int(manifest["max_blocks"]), nested)
-
-
-def _sha256(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()

@@ -1,9 +1,8 @@
 """The check before training: labels against their images, and splits against each other."""
 
-import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from read_d2.formats.classes import NO_CHANGES, ClassChanges
 from read_d2.formats.finder import ImageFinder
 from read_d2.formats.reading import read_pages, without_garbage_collection
 from read_d2.pages.errors import InputError, Problems
+from read_d2.pages.files import file_digest
 from read_d2.pages.images import require_labelled_size
 from read_d2.pages.layout import Collection, Layout
 
@@ -27,7 +27,7 @@ def read_checked(
 
     Args:
         paths: For each split a file or a folder, or a list of them. Where two of a list label the
-            same image, the later counts.
+            same image, under any name, the later counts.
         skip_missing: Leave out the pages whose images are missing, and log their number.
 
     Returns:
@@ -95,12 +95,13 @@ def _joined(rounds: list[Collection]) -> Collection:
     if len(rounds) == 1:
         return rounds[0]
     classes: tuple[str, ...] = ()
-    pages: dict[str, Layout] = {}
+    pages, outdated = list[Layout](), {page for _, page, _ in _repeated_images(rounds)}
     for collection in rounds:
-        collection = collection.with_classes_first(classes)
+        current = [page for page in collection.pages if page not in outdated]
+        collection = Collection(current, collection.classes).with_classes_first(classes)
         classes = collection.classes
-        pages |= {os.path.realpath(page.file_name): page for page in collection.pages}
-    return Collection([replace(p, page_id=n) for n, p in enumerate(pages.values(), 1)], classes)
+        pages += collection.pages
+    return Collection([replace(page, page_id=n) for n, page in enumerate(pages, 1)], classes)
 
 
 def _with_learnt_classes(
@@ -136,18 +137,22 @@ def _off_page(page: Layout) -> str:
 
 def _note_shared_images(paths: Sequence[str], splits: list[Collection], problems: Problems) -> None:
     """No split may hold an image of an earlier one, under any name."""
+    for number, twin, page in _repeated_images(splits):
+        cause = f"its image is in another split too, {paths[number]}, as {twin.file_name}"
+        problems.add(page.source, cause, os.path.basename(page.file_name))
+
+
+def _repeated_images(parts: list[Collection]) -> Iterator[tuple[int, Layout, Layout]]:
+    """For each page whose image a later part has too: its part's index, it, and the later page."""
     by_size = defaultdict(list)
-    for number, split in enumerate(splits if len(splits) > 1 else ()):
-        for page in split.pages:
+    for number, part in enumerate(parts if len(parts) > 1 else ()):
+        for page in part.pages:
             if os.path.isfile(page.file_name):
                 by_size[os.path.getsize(page.file_name)].append((number, page))
-    # Only files of one length in several splits need to be read.
+    # Only files of one length in several parts need to be read.
     for alike in (group for group in by_size.values() if group[0][0] != group[-1][0]):
-        owners: dict[bytes, tuple[int, Layout]] = {}
-        for number, page in alike:
-            with problems.noting(page.source, os.path.basename(page.file_name)):
-                digest = hashlib.sha256(Path(page.file_name).read_bytes()).digest()
-                first, twin = owners.setdefault(digest, (number, page))
-                if first != number:
-                    where = f"{paths[first]}, as {twin.file_name}"
-                    raise InputError(f"its image is in another split too, {where}")
+        latest: dict[str, tuple[int, Layout]] = {}
+        for number, page in reversed(alike):
+            last, twin = latest.setdefault(file_digest(page.file_name), (number, page))
+            if last != number:
+                yield number, page, twin

@@ -1,5 +1,6 @@
 """Writing files so that an interruption never leaves half of one."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -28,6 +29,11 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def file_digest(path: str | Path) -> str:
+    """The SHA-256 of a file's content."""
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
 def discard_partial_files(folder: str | Path) -> None:

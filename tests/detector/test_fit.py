@@ -24,6 +24,7 @@ from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection
 
 HOSTILE = '<script>alert("x")</script> & 表: {{ 1 }}'
+OUR_LINES = r"\[\d\d:\d\d left\]|AP|Report|Model|The time was far too short|  graphkd fit"
 ENV = {**os.environ, "OMP_NUM_THREADS": "1"}
 
 
@@ -83,17 +84,15 @@ def out(arguments):
     process = launch(arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, small))
     assert re.search(r"File too large: .*model_\w+\.pth", finish(process, 1))
     nothing_was_redone()
-    kill_at(arguments, "Training the teacher", out / "runs/teacher/last_checkpoint")
-    nothing_was_redone()
     kill_at(arguments, "Training the student", out / "runs/student/last_checkpoint")
     nothing_was_redone()
-    assert "teacher at" not in kill_at(arguments, "Exporting")
+    assert "Training the teacher" not in kill_at(arguments, "Exporting")
     trained = (out / "runs/student/model_final.pth").stat().st_mtime_ns
     nothing_was_redone()
     printed = finish(launch(arguments))
     nothing_was_redone()
     assert (out / "runs/student/model_final.pth").stat().st_mtime_ns == trained
-    assert all(re.match(r"\[\d\d:\d\d left\]|AP|Report|Model", x) for x in printed.splitlines())
+    assert all(re.match(OUR_LINES, x) for x in printed.splitlines())
     return out
 
 
@@ -116,13 +115,15 @@ def test_the_results_cover_every_stage(out):
     assert "loss_kd_edge" in (out / "runs/student/metrics.json").read_text()
 
 
-def test_the_report_stands_alone_and_keeps_names_as_text(out):
+def test_the_report_stands_alone_and_keeps_names_as_text(out, monkeypatch):
     page = lxml.html.parse(out / "report.html").getroot()
     assert not page.xpath("//script | //link")
     assert all(link.startswith(("data:", "#")) for link in page.xpath("//@src | //@href"))
     assert any(HOSTILE in cell.text_content() for cell in page.xpath("//th"))
     assert len(page.xpath("//figure")) == 2 + 4
     code = page.xpath("//pre")[0].text_content()
+    assert str(out.parent) not in page.text_content()
+    monkeypatch.chdir(out.parent)
     scope = {}
     exec(code.replace("page.png", str(out.parent / "images/0.png")), scope)
     assert type(scope["layout"]).__name__ == "Layout"

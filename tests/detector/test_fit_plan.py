@@ -9,12 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from graphkd_d2 import find_model
 from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.fit import plan, recipes
 from graphkd_d2.fit.datasets import store
 from graphkd_d2.fit.folder import FitFolder
 from graphkd_d2.fit.inputs import Request
-from graphkd_d2.fit.split import split_pages
+from graphkd_d2.fit.split import Images, split_pages
 from graphkd_d2.fit.training import learn_layouts
 from read_d2.formats import read_checked
 from read_d2.formats.coco import read_coco
@@ -27,11 +28,20 @@ def page(labels, document="", height=40, side=2000):
     return Layout(boxes, np.array(labels, np.int64), side, side, document=document)
 
 
+def split(pages, seed):
+    count = len(pages.pages)
+    return split_pages(pages, Images(np.arange(count), np.zeros(count, bool)), seed)
+
+
+def config(folder, pages, size, start="doclaynet_tiny_v1"):
+    return recipes.base_config("student", folder, find_model(start), pages, size / 700, 0)
+
+
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.tuples(st.lists(st.integers(0, 2), max_size=3), st.sampled_from(" abcdef"))))
 def test_a_split_parts_the_pages_and_trains_on_every_class(drawn):
     pages = [page([0, 1, 2], "g"), page([0], "h"), *(page(x, name.strip()) for x, name in drawn)]
-    train, val, unit = split_pages(Collection(pages, ("a", "b", "c")), 0)
+    train, val, unit = split(Collection(pages, ("a", "b", "c")), 0)
     assert sorted(map(id, train.pages + val.pages)) == sorted(map(id, pages))
     assert {label for p in train.pages for label in p.labels} == {0, 1, 2}
     assert any(map(len, val.pages))
@@ -42,38 +52,39 @@ def test_a_split_parts_the_pages_and_trains_on_every_class(drawn):
 @pytest.mark.parametrize(("documents", "unit"), [(20, "document"), (2, "page"), (1, "page")])
 def test_documents_stay_whole_where_there_are_enough(documents, unit):
     pages = Collection([page([0], f"book {n % documents}") for n in range(100)], ("a",))
-    _, val, way = split_pages(pages, 0)
+    _, val, way = split(pages, 0)
     assert (len(val.pages), way) == (15, f"held out by {unit}")
 
 
 def test_the_images_folders_stand_in_for_documents():
     pages = [replace(page([0]), file_name=f"/scans/book {n % 20}/{n}.png") for n in range(100)]
-    _, val, way = split_pages(Collection(pages, ("a",)), 0)
+    _, val, way = split(Collection(pages, ("a",)), 0)
     assert (len({Path(p.file_name).parent for p in val.pages}), way) == (3, "held out by document")
 
 
 def test_a_stray_document_is_too_small_to_score_on():
     pages = Collection([page([0], f"book {n // 150}") for n in range(301)], ("a",))
-    assert split_pages(pages, 0)[2] == "held out by page"
+    assert split(pages, 0)[2] == "held out by page"
 
 
 def test_one_page_cannot_be_split():
     with pytest.raises(InputError, match="--val"):
-        split_pages(Collection([page([0])], ("a",)), 0)
+        split(Collection([page([0])], ("a",)), 0)
 
 
 @pytest.mark.parametrize(
     ("height", "side", "size"), [(40, 2000, 700), (14, 2000, 1000), (2, 2000, 1400), (2, 900, 900)]
 )
 def test_thin_blocks_get_larger_pages(height, side, size):
-    assert plan.input_size(Collection([page([0], height=height, side=side)], ("a",))) == size
+    assert plan.input_size(Collection([page([0], height=height, side=side)], ("a",)), 700) == size
 
 
-def planned(steps, paintable=True, pages=50, height=40, decoding=0.0, **asked):
+def planned(steps, pages=50, height=40, decoding=0.0, **asked):
     train = Collection([page([0], height=height)] * pages, ("a",))
-    request = Request(Path("a"), Path("b"), **asked)
+    request = Request([Path("a")], Path("b"), **asked)
+    size = request.size or plan.input_size(train, 700)
     costs = {"seconds": steps / 4, "step": 0.25, "decoding": decoding}
-    return plan.make_plan(request, train, 10, paintable=paintable, **costs)
+    return plan.make_plan(request, train, 10, size=size, **costs)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +104,7 @@ def test_a_step_costs_by_its_pixels_and_a_size_that_is_asked_for_stays():
 @pytest.mark.parametrize(("steps", "span"), [(100, 0.1), (5000, 0.5)])
 def test_a_long_budget_gets_a_long_average(tmp_path, steps, span):
     pages = Collection([page([0])], ("a",))
-    cfg = recipes.base_config("student", FitFolder(tmp_path, {}), pages, 700, 0)
+    cfg = config(FitFolder(tmp_path, {}), pages, 700)
     recipes.set_schedule(cfg, steps / 4, planned(steps), 10)
     assert span == cfg.GRAPHKD.SOLVER.AVERAGE_SPAN
 
@@ -104,7 +115,7 @@ def test_a_teacher_leaves_less_time_to_spare():
 
 
 def test_time_is_kept_back_for_decoding_the_validation_pages():
-    assert planned(100, decoding=50).closing_seconds == planned(100).closing_seconds + 200
+    assert planned(100, decoding=50).closing_seconds == planned(100).closing_seconds + 250
 
 
 def test_stages_follow_the_budget_unless_they_are_asked_for():
@@ -115,14 +126,45 @@ def test_stages_follow_the_budget_unless_they_are_asked_for():
     assert stages(100) == (False, False)
     assert (stages(5000), stages(5000, pages=600)) == ((True, False), (False, False))
     assert stages(10**6) == (True, True)
-    assert stages(10**6, paintable=False) == (False, True)
     assert stages(100, synthetic=True, unlabelled=(Path("c"),)) == (True, True)
     assert stages(10**6, synthetic=False, distil=False) == (False, False)
 
 
+@pytest.mark.parametrize(
+    ("actual", "steps", "left", "outdated"),
+    [
+        (0.25, 50, 1500, True),
+        (0.8, 50, 1500, False),
+        (0.25, 1300, 1500, False),
+        (0.25, 20, 50, False),
+    ],
+)
+def test_a_plan_is_made_again_if_steps_get_much_quicker_early(actual, steps, left, outdated):
+    assert plan.is_outdated(1.0, actual, steps, left) == outdated
+
+
+@pytest.mark.parametrize(
+    ("steps", "pages", "minutes"), [(100, 50, 10), (100, 300, 25), (400, 300, None)]
+)
+def test_far_too_few_steps_ask_for_a_long_budget(steps, pages, minutes):
+    assert plan.minutes_needed(planned(steps), steps, pages) == minutes
+    assert minutes is None or planned(minutes * 60 * 4, pages=pages).long_budget
+
+
+def test_the_network_is_that_of_the_model_at_the_start(tmp_path):
+    cfg = config(
+        FitFolder(tmp_path, {}), Collection([page([0])], ("a",)), 700, "doclaynet_teacher_v1"
+    )
+    assert (cfg.GRAPHKD.BACKBONE.CONTEXT_LAYERS, cfg.INPUT.MAX_SIZE_TEST) == (4, 896)
+    assert (cfg.MODEL.WEIGHTS, cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST) == (
+        "doclaynet_teacher_v1",
+        0.01,
+    )
+
+
 def test_dense_pages_get_room_for_their_blocks(tmp_path):
     pages = Collection([page([0] * 400)], ("a",))
-    cfg = recipes.base_config("student", FitFolder(tmp_path, {}), pages, 1400, 0)
+    cfg = config(FitFolder(tmp_path, {}), pages, 1400)
     assert min(cfg.TEST.DETECTIONS_PER_IMAGE, cfg.MODEL.RPN.POST_NMS_TOPK_TEST) >= 800
     assert cfg.MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE > 400
     assert cfg.INPUT.MAX_SIZE_TEST == cfg.INPUT.MAX_SIZE_TRAIN == 1400
@@ -156,6 +198,6 @@ def test_pages_that_cannot_be_painted_are_not(tmp_path, boxes, objection):
     folder.val = folder.train
     for file in (folder.train, folder.val):
         store(pages, file, 400, 60, lambda: None)
-    prepare_run(cfg := recipes.base_config("student", folder, pages, 128, 0))
+    prepare_run(cfg := config(folder, pages, 128))
     assert objection in learn_layouts(pages, cfg, folder.generator, seconds=0.1)
     assert not folder.generator.exists()

@@ -28,7 +28,7 @@ def first_digest(labels, root):
 @pytest.fixture
 def stored(tmp_path):
     """The folder as if it had been made in ``tmp_path``, and the command that made it."""
-    shutil.copytree(Path(__file__).with_name("stored_fit"), tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[1] / "stored_fit", tmp_path, dirs_exist_ok=True)
     out, labels = tmp_path / "fit", tmp_path / "labels.json"
     old, new = first_digest(labels, MADE_IN), first_digest(labels, tmp_path)
     assert old in (out / "fit.json").read_text()
