@@ -13,6 +13,7 @@ import argparse
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -79,14 +80,22 @@ def detect(
     return {"pages": len(pages), "characters": characters, **figures}
 
 
+def repeated(model: str, files: list[Path], times: int, cores: list[int]) -> dict[str, float]:
+    """Memory on copies of the same files, so that only the number of pages differs."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for number, file in enumerate(files * times):
+            shutil.copy(file, Path(scratch, f"{number}.pdf"))
+        return detect(model, [Path(scratch)], cores, memory=True)
+
+
 def measure(folder: Path, peer: Path, model: str) -> dict[str, Any]:
-    files, both = choose_files(folder, 1000 // PAGES_A_FILE), sorted(os.sched_getaffinity(0))[:2]
-    few, some, one = files[:8], files[:25], both[:1]
+    files, both = choose_files(folder, 25), sorted(os.sched_getaffinity(0))[:2]
+    few, one = files[:8], both[:1]
     # Untimed, so that both have their code compiled and their files in the system's cache.
     run([peer, "-c", PEER], one)
     detect(model, files[:1], one)
     theirs, ours = run([peer, "-c", PEER, *few], one), detect(model, few, one)
-    alone, together = detect(model, some, one), detect(model, some, both)
+    alone, together = detect(model, files, one), detect(model, files, both)
     # Two cores may share one's caches and arithmetic units. Two separate commands show how much.
     with ThreadPoolExecutor(2) as pool:
         apart = [r["seconds"] for r in pool.map(lambda c: detect(model, few, [c]), both)]
@@ -103,7 +112,7 @@ def measure(folder: Path, peer: Path, model: str) -> dict[str, Any]:
             "ratio": alone["seconds"] / together["seconds"],
             "ratio_of_two_separate_commands": sum(ours["seconds"] / seconds for seconds in apart),
         },
-        "memory": [detect(model, part, both, memory=True) for part in (files[:10], files)],
+        "memory": [repeated(model, files[:10], times, both) for times in (1, 10)],
     }
 
 
@@ -111,7 +120,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("pdfs", type=Path, help="a folder with 100 PDFs of ten pages or more")
+    parser.add_argument("pdfs", type=Path, help="a folder with 25 PDFs of ten pages or more")
     parser.add_argument("--peer", type=Path, required=True, help="the yardstick's Python")
     parser.add_argument("--model", default=zoo.DEFAULT)
     args = parser.parse_args()
