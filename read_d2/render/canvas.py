@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageOps
 
+from read_d2.pages.roles import role
 from read_d2.render.materials import Materials
 from read_d2.render.painters import KINDS, Painter
 from read_d2.render.regions import Patch, RegionBank, corners
@@ -76,7 +77,7 @@ class Canvas:
         if not fitting:
             return
         label = min(
-            fitting, key=lambda i: ("foot" in self.classes[i].lower()) != (kind == "footer")
+            fitting, key=lambda i: (role(self.classes[i]) == "footer") != (kind == "footer")
         )
         style = style or self.style
         real = not painter and kind in ("picture", "table", "formula") and self.rng.random() < 0.6

@@ -13,6 +13,8 @@ from read_d2.render.typeset import Brush
 Painter = Callable[[Brush], None]
 
 # For each kind: its painter, and the other class names that mean it, in lower-case letters.
+# These are fewer than the names of `pages.roles`: an old book's MainZone is text, but drawn modern
+# type would not look like it.
 KINDS: dict[str, tuple[Painter, str]] = {
     "text": (prose.paint_text, "paragraph textregion body bodytext plaintext"),
     "list": (prose.paint_list_item, "listitem"),

@@ -61,6 +61,12 @@ def test_samples_cover_unseen_pages_better_than_the_training_pages(shipped):
     assert score_sets(dev, some, train)["near_copies"] < 0.1
 
 
+def test_the_second_generator_has_the_same_classes_and_more_wide_pages(shipped):
+    second = load("read_doclaynet_v2")
+    old, new = (sum(p.width > p.height for p in g.sample(300).pages) for g in (shipped, second))
+    assert second.classes == shipped.classes and new > old + 15
+
+
 def test_raw_samples_hardly_overlap(shipped):
     samples = shipped.sample(400, postprocess=False)
     assert (
