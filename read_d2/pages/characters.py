@@ -27,7 +27,8 @@ _ACCENTS = {  # from each accent that stands alone to the one that combines with
 }
 _LAST_LATIN, _FIRST_CJK = 0x24F, 0x2E80
 _FEW_WORDS = 40  # a page with more is not searched for text that PDFium passes over
-_OVERSIZED, _STANDARD_HEIGHT = 1.5, 0.93  # times the font size
+_OVERSIZED = 1.5, 2.2  # in font sizes: the lower limit, or up to the higher on a page of tall fonts
+_STANDARD_HEIGHT = 0.93  # in font sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,7 +203,8 @@ def _read_words(page: _TextPage, to_pixels: NDArray[np.float64]) -> Words | None
     style = _styles(page, leaders, to_pixels)
 
     # Maths fonts claim a height that only their largest glyphs need, so measure the glyph itself.
-    oversized = np.maximum(*(high - low).T) > _OVERSIZED * np.repeat(style.font_sizes, lengths)
+    heights = np.maximum(*(high - low).T) / np.repeat(style.font_sizes, lengths).clip(1e-6)
+    oversized = heights > np.clip(1.2 * np.median(heights), *_OVERSIZED)
     low[oversized], high[oversized] = _corners(page.outlines(indices[oversized]), to_pixels)
     boxes = np.hstack([np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)])
     # PDFium's stand-ins for the standard fonts claim more room above the line than those do.
@@ -210,7 +212,9 @@ def _read_words(page: _TextPage, to_pixels: NDArray[np.float64]) -> Words | None
     boxes[:, 1] = np.where(style.standard & (style.angles == 0), tops, boxes[:, 1])
     # A space that is set at the end of a line is part of it, as in DocLayNet's labels.
     after, padded = indices[starts + lengths - 1] + 1, np.append(every_code, [13, 13])
-    ends = np.flatnonzero((padded[after] == 32) & (padded[after + 1] == 13) & (style.angles == 0))
+    ends = np.flatnonzero(
+        (padded[after] == 32) & np.isin(padded[after + 1], (13, 32)) & (style.angles == 0)
+    )
     reach = _corners(page.fill("GetLooseCharBox", after[ends].tolist(), 4), to_pixels)[1][:, 0]
     boxes[ends, 2] += (reach - boxes[ends, 2]).clip(0, style.font_sizes[ends] / 2)
 

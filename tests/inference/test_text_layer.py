@@ -33,6 +33,8 @@ def pdf(content):
     fonts = {
         "F": helvetica % "/Encoding/WinAnsiEncoding",
         "M": helvetica % "/ToUnicode 5 0 R",
+        "T": "<</Type/Font/Subtype/Type1/BaseFont/Tall/FontDescriptor<</Type/FontDescriptor"
+        "/Flags 32/Ascent 800/Descent -900/FontBBox[0 -900 1000 800]>>>>",
         "J": JAPANESE % ("H", CID_FONT % "Japan1"),
         "V": JAPANESE % ("V", CID_FONT % "Japan1"),
         "U": (JAPANESE % ("H", CID_FONT % "Identity")).replace("UniJIS-UCS2", "Identity"),
@@ -76,6 +78,11 @@ def test_a_text_block_takes_the_edges_of_its_words_even_those_that_it_fell_short
     found = read(lines("one two three", "four five six"), [[45, 88, 85, 119]])
     assert found.texts == ("one two three four five six",)
     assert found.boxes[0] == pytest.approx([50, 93, 111, 114], abs=1)
+
+
+def test_an_oversized_glyph_does_not_stretch_its_block_but_a_tall_font_keeps_its_height():
+    assert read(text("the sum") + text("E", 90, font="T"), [[45, 88, 99, 104]]).boxes[0, 3] < 103
+    assert read(text("the sum", font="T"), [[45, 88, 99, 110]]).boxes[0, 3] > 107
 
 
 def test_uncovered_text_becomes_blocks_and_no_word_is_in_two():
