@@ -18,13 +18,16 @@ from reporting import ROOT, record_arms
 from runs import finish
 
 import graphkd_d2
+from graphkd_d2.config_files import write_config
 from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.evaluation.models import measure
 from graphkd_d2.export.folder import export_run
+from graphkd_d2.fit.folder import FitFolder
+from graphkd_d2.fit.recipes import base_config
 from graphkd_d2.fit.training import curve
 from graphkd_d2.inference.backends import default_threads
 from read_d2.formats import read_checked
-from read_d2.formats.coco import write_coco
+from read_d2.formats.coco import read_coco, write_coco
 from read_d2.pages.records import dataset_pages
 
 # The flags of each arm of `graphkd fit`. "plain" is the other kind.
@@ -43,10 +46,11 @@ def run_arm(arm: str, train: Path, val: Path, minutes: float, out: Path) -> dict
         return dict(json.loads(done.read_text()))
     was_begun, start = out.exists(), time.monotonic()
     if arm == "plain":
-        run, changes = out / "run", ["MODEL.WEIGHTS", "doclaynet_tiny_v1"]
-        changes += ["DATASETS.TRAIN", str([str(train)]), "DATASETS.TEST", str([str(val)])]
-        changes += ["GRAPHKD.SOLVER.MINUTES", str(minutes)]
-        finish(ROOT / "configs/baselines/doclaynet_tiny.yaml", run, changes)
+        run, tiny = out / "run", graphkd_d2.find_model()
+        cfg = base_config("student", FitFolder(out / "unused", {}), tiny, read_coco(train), 1, 0)
+        cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = (str(train),), (str(val),)
+        write_config(cfg, out / "plain.yaml")
+        finish(out / "plain.yaml", run, ["GRAPHKD.SOLVER.MINUTES", minutes])
         if not (out / "model").exists():
             export_run(run, out / "model")
     else:

@@ -58,9 +58,7 @@ def fit_around(model: Path) -> Path | None:
 def read_digests(folder: Path) -> set[str]:
     """The digests that a folder lists; none if it has no list."""
     file = folder / TRAINING_PAGES
-    return (
-        set(file.read_text(encoding="ascii", errors="replace").split()) if file.exists() else set()
-    )
+    return set(file.read_text("utf-8-sig", "replace").split()) if file.exists() else set()
 
 
 def write_digests(folder: Path, digests: Iterable[str]) -> None:

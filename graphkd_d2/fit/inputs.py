@@ -86,7 +86,7 @@ class Inputs:
     def __init__(self, request: Request) -> None:
         self.request, start = request, history.open_model(request.start or zoo.DEFAULT)
         self.models = {"student": start, "teacher": history.teacher_of(start)}
-        splits = [request.annotations, *([request.val] if request.val else [])]
+        splits = [request.annotations, [request.val]] if request.val else [request.annotations]
         self.pages, *rest = parts = read_checked(splits, request.changes, request.skip_missing)
         self.val = rest[0] if rest else Collection([], self.pages.classes)
         classes, pages = list(self.pages.classes), self.pages.pages + self.val.pages
@@ -112,7 +112,10 @@ class Inputs:
             digests = dict(zip(files, pool.map(file_digest, files), strict=True))
         trained = history.read_digests(start.path) | {digests[file] for file in earlier}
         if not (trained or history.is_in_zoo(start)):
-            notes.append(f"{request.start} does not list its training pages: hold none of them out")
+            notes.append(
+                f"{request.start} does not list the pages that it was trained on. If some are "
+                "among these, they may be scored on: give other pages as --val"
+            )
 
         pages = self.pages
         files = [page.file_name for page in pages.pages + self.val.pages]

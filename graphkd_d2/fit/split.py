@@ -108,7 +108,7 @@ def _held_out(
         chosen, size, held = list[int](), 0, np.zeros(classes)
         for group in rng.permutation(free):
             if size + sizes[group] <= limits[1] * wanted and (held + boxes[group] <= spare).all():
-                chosen, size, held = [*chosen, group], size + sizes[group], held + boxes[group]
+                chosen, size, held = [*chosen, group], size + int(sizes[group]), held + boxes[group]
                 if size >= wanted and held.any():
                     break
         cost = (held == 0).mean() + abs(np.log(max(size, 1) / wanted)) / 2

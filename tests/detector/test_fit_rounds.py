@@ -81,7 +81,7 @@ def test_a_page_of_val_that_was_saved_again_is_left_out(tmp_path):
 def test_what_a_moved_model_was_trained_on_is_not_held_out(tmp_path, model):
     pages = [draw(tmp_path / f"p_{n}.png", n) for n in range(10)]
     request = Request([labels(tmp_path / "all.json", pages)], tmp_path / "out", str(model))
-    assert "does not list its training pages" in Inputs(request).split().notes[0]
+    assert "does not list the pages" in Inputs(request).split().notes[0]
     history.write_digests(model, [*(file_digest(page.file_name) for page in pages[2:]), "older"])
     split = Inputs(request).split()
     assert (numbers(split.val), split.notes) == ({0, 1}, [])
@@ -141,7 +141,7 @@ def test_the_loop_from_detect_to_eval(tmp_path, model, capsys, monkeypatch):
     report = lxml.html.parse("round 2/report.html").getroot().text_content()
     assert "far too short" in report
     assert "book " in report.partition("/f0.png: your labels")[0][-7:]
-    assert str(tmp_path) not in report and "Student" not in report
+    assert str(tmp_path) not in report and "student" not in report.lower()
 
     assert main(["eval", "round 2", "corrected", "--json"]) == 0
     figures = json.loads(capsys.readouterr().out)
