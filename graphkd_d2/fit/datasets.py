@@ -39,7 +39,8 @@ def store(
             mark = hashlib.sha256(os.fsencode(page.file_name)).hexdigest()[:12]
             name = f"{Path(page.file_name).stem[:50]}.{mark}.jpg"
             page = _copied(page, file.parent / "images" / name, long_side)
-        return replace(page, page_id=number + 1)
+        # The file holds 64ths exactly, so a run that is continued from it sees the same labels.
+        return replace(page, page_id=number + 1, boxes=np.round(page.boxes * 64).astype(int) / 64)
 
     with ThreadPoolExecutor(default_threads()) as pool:
         ready = Collection([], pages.classes)
