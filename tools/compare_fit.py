@@ -27,7 +27,7 @@ from graphkd_d2.fit.recipes import base_config
 from graphkd_d2.fit.training import curve
 from graphkd_d2.inference.backends import default_threads
 from read_d2.formats import read_checked
-from read_d2.formats.coco import read_coco, write_coco
+from read_d2.formats.coco import write_coco
 from read_d2.pages.records import dataset_pages
 
 # The flags of each arm of `graphkd fit`. "plain" is the other kind.
@@ -47,7 +47,7 @@ def run_arm(arm: str, train: Path, val: Path, minutes: float, out: Path) -> dict
     was_begun, start = out.exists(), time.monotonic()
     if arm == "plain":
         run, tiny = out / "run", graphkd_d2.find_model()
-        cfg = base_config("student", FitFolder(out / "unused", {}), tiny, read_coco(train), 1, 0)
+        cfg = base_config("student", FitFolder(out / "unused", {}), tiny, 1, 0)
         cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = (str(train),), (str(val),)
         write_config(cfg, out / "plain.yaml")
         finish(out / "plain.yaml", run, ["GRAPHKD.SOLVER.MINUTES", minutes])

@@ -142,7 +142,7 @@ class _Fit:
 
     def _config(self, role: str, size: int) -> CfgNode:
         start, scale = self.inputs.models[role], size / self.start_size
-        return recipes.base_config(role, self.folder, start, self.train, scale, self.request.seed)
+        return recipes.base_config(role, self.folder, start, scale, self.request.seed)
 
     def _prepared(self, size: int) -> CfgNode:
         prepare_run(cfg := self._config("student", size))

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import torch
 from detectron2.config import CfgNode
 
@@ -14,17 +13,15 @@ from graphkd_d2.fit.inputs import Request
 from graphkd_d2.fit.plan import Plan
 from graphkd_d2.inference.backends import default_threads
 from graphkd_d2.zoo.folder import ModelFolder
-from read_d2.metrics.pairs import MAX_BOXES
-from read_d2.pages.layout import Collection
 
 SYNTHETIC_RATIO = 0.3
 _EVALUATIONS, _CHECKPOINT_SECONDS = 4, 45
 
 
 def base_config(
-    role: str, folder: FitFolder, start: ModelFolder, train: Collection, scale: float, seed: int
+    role: str, folder: FitFolder, start: ModelFolder, scale: float, seed: int
 ) -> CfgNode:
-    """A run that fine-tunes ``start`` on the user's real pages, with room for their densest.
+    """A run that fine-tunes ``start`` on the user's real pages.
 
     Args:
         scale: The size of the pages, as a multiple of that at which ``start`` sees them.
@@ -43,18 +40,6 @@ def base_config(
     short, long = (round(side * scale) for side in start.settings.size)
     cfg.INPUT.update(MIN_SIZE_TEST=short or long, MIN_SIZE_TRAIN=(short or long,))
     cfg.INPUT.update(MAX_SIZE_TEST=long, MAX_SIZE_TRAIN=long)
-
-    counts = [len(page) for page in train.pages]
-    usual, most = int(np.quantile(counts, 0.8)), max(counts)
-    for section, key, needed in (
-        (cfg.MODEL.ROI_HEADS, "BATCH_SIZE_PER_IMAGE", min(3 * usual, 512)),
-        (cfg.MODEL.RPN, "POST_NMS_TOPK_TRAIN", min(3 * usual, 1000)),
-        (cfg.MODEL.RPN, "PRE_NMS_TOPK_TRAIN", min(15 * usual, 5000)),
-        (cfg.MODEL.RPN, "POST_NMS_TOPK_TEST", 3 * most),
-        (cfg.MODEL.RPN, "PRE_NMS_TOPK_TEST", 15 * most),
-        (cfg.TEST, "DETECTIONS_PER_IMAGE", min(2 * most, MAX_BOXES)),
-    ):
-        section[key] = max(section[key], needed)
 
     # A GPU needs loaders to keep it busy; few cores are best spent on the step itself.
     cores = default_threads()

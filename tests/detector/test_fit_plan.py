@@ -5,11 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from detectron2.data import DatasetCatalog
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
 from graphkd_d2 import find_model
+from graphkd_d2.data.datasets import prepare_datasets
+from graphkd_d2.data.identity import digest_of
 from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.fit import plan, recipes
 from graphkd_d2.fit.datasets import store
@@ -33,8 +36,8 @@ def split(pages, seed):
     return split_pages(pages, Images(np.arange(count), np.zeros(count, bool)), seed)
 
 
-def config(folder, pages, size, start="doclaynet_tiny_v1"):
-    return recipes.base_config("student", folder, find_model(start), pages, size / 700, 0)
+def config(folder, size, start="doclaynet_tiny_v1"):
+    return recipes.base_config("student", folder, find_model(start), size / 700, 0)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -103,8 +106,7 @@ def test_a_step_costs_by_its_pixels_and_a_size_that_is_asked_for_stays():
 
 @pytest.mark.parametrize(("steps", "span"), [(100, 0.1), (5000, 0.5)])
 def test_a_long_budget_gets_a_long_average(tmp_path, steps, span):
-    pages = Collection([page([0])], ("a",))
-    cfg = config(FitFolder(tmp_path, {}), pages, 700)
+    cfg = config(FitFolder(tmp_path, {}), 700)
     recipes.set_schedule(cfg, steps / 4, planned(steps), 10)
     assert span == cfg.GRAPHKD.SOLVER.AVERAGE_SPAN
 
@@ -152,9 +154,7 @@ def test_far_too_few_steps_ask_for_a_long_budget(steps, pages, minutes):
 
 
 def test_the_network_is_that_of_the_model_at_the_start(tmp_path):
-    cfg = config(
-        FitFolder(tmp_path, {}), Collection([page([0])], ("a",)), 700, "doclaynet_teacher_v1"
-    )
+    cfg = config(FitFolder(tmp_path, {}), 700, "doclaynet_teacher_v1")
     assert (cfg.GRAPHKD.BACKBONE.CONTEXT_LAYERS, cfg.INPUT.MAX_SIZE_TEST) == (4, 896)
     assert (cfg.MODEL.WEIGHTS, cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST) == (
         "doclaynet_teacher_v1",
@@ -162,19 +162,23 @@ def test_the_network_is_that_of_the_model_at_the_start(tmp_path):
     )
 
 
-def test_dense_pages_get_room_for_their_blocks(tmp_path):
-    pages = Collection([page([0] * 400)], ("a",))
-    cfg = config(FitFolder(tmp_path, {}), pages, 1400)
-    assert min(cfg.TEST.DETECTIONS_PER_IMAGE, cfg.MODEL.RPN.POST_NMS_TOPK_TEST) >= 800
-    assert cfg.MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE > 400
-    assert cfg.INPUT.MAX_SIZE_TEST == cfg.INPUT.MAX_SIZE_TRAIN == 1400
-
-
 def test_stored_pages_are_not_read_again(pages, tmp_path):
     (checked,), folder = read_checked([pages]), FitFolder(tmp_path, {})
     store(checked, folder.train, 2000, 0, lambda: None)
     folder.train.write_text("not read")
     assert len(folder.datasets()["training"].pages) == 4
+
+
+def test_a_run_resumes_on_the_stored_pages_as_on_those_in_memory(tmp_path):
+    Image.new("L", (2001, 1999)).save(tmp_path / "scan.tif")
+    scan = replace(
+        page([0], height=41.3), file_name=str(tmp_path / "scan.tif"), width=2001, height=1999
+    )
+    store(Collection([scan], ("a",)), file := tmp_path / "data/train.json", 333, 60, lambda: None)
+    in_memory = digest_of([str(file)])
+    DatasetCatalog.remove(str(file))
+    prepare_datasets([str(file)])
+    assert digest_of([str(file)]) == in_memory
 
 
 def test_large_scans_are_stored_small_with_their_labels(tmp_path):
@@ -198,6 +202,6 @@ def test_pages_that_cannot_be_painted_are_not(tmp_path, boxes, objection):
     folder.val = folder.train
     for file in (folder.train, folder.val):
         store(pages, file, 400, 60, lambda: None)
-    prepare_run(cfg := config(folder, pages, 128))
+    prepare_run(cfg := config(folder, 128))
     assert objection in learn_layouts(pages, cfg, folder.generator, seconds=0.1)
     assert not folder.generator.exists()
