@@ -100,18 +100,17 @@ def label_pages(
 
 
 def _label(labeller: Labeller, source: StoredPage, copy: Path) -> dict[str, Any]:
-    page, file = source.load().image, source.file
-    if source.number or max(page.size) > _LONG_SIDE:
-        page, file = with_square_pixels(page).copy(), copy
-        page.thumbnail((_LONG_SIDE, _LONG_SIDE))
+    (image, found), file = labeller(source.load()), source.file
+    if len(found) and (source.number or max(image.size) > _LONG_SIDE):
+        image, file = with_square_pixels(image).copy(), copy
+        image.thumbnail((_LONG_SIDE, _LONG_SIDE))
         with atomic_write(copy) as stream:
-            page.save(stream, "JPEG", quality=95)
-    found = labeller(page)
+            image.save(stream, "JPEG", quality=95)
     return {
         "file_name": str(file.resolve()),
-        "width": page.width,
-        "height": page.height,
-        "boxes": found.boxes.astype(float).round(2).tolist(),
+        "width": image.width,
+        "height": image.height,
+        "boxes": (found.unit_boxes * (image.size * 2)).round(2).tolist(),
         "labels": found.labels.tolist(),
     }
 

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageChops
-from support import BLOCKS, CLASSES, GRAPH_LOSSES, metrics, small_config, train
+from support import BLOCKS, CLASSES, GRAPH_LOSSES, ROOT, metrics, small_config, train
 
 import graphkd_d2
+from graphkd_d2.config import default_config
 from graphkd_d2.config_files import read_config
 from graphkd_d2.data import unlabelled
 from graphkd_d2.data.labeller import Labeller
@@ -19,6 +20,7 @@ from graphkd_d2.distill.teacher import Teacher
 from graphkd_d2.export.folder import export_run
 from read_d2.formats.coco import read_coco
 from read_d2.pages.boxes import overlaps
+from read_d2.pages.documents import single_page
 from read_d2.pages.errors import InputError
 
 ZOO = "doclaynet_tiny_v1"
@@ -124,3 +126,26 @@ def test_refusals(pages, pile, tmp_path, change, message):
 def test_a_pile_of_the_labelled_pages_alone_is_refused(pages, tmp_path):
     with pytest.raises(InputError, match="has labels already"):
         small_config(pages, tmp_path, taught(Path(pages).parent))
+
+
+@pytest.mark.parametrize(("sure_of", "taught_blocks"), [(slice(0, -1), True), (slice(1), False)])
+def test_text_takes_its_edges_from_a_pdf_and_what_is_missed_is_erased(sure_of, taught_blocks):
+    page, cfg = single_page(ROOT / "tests/inference/hard/authors.pdf"), default_config()
+    cfg.MODEL.DEVICE, cfg.GRAPHKD.TEACHER.MODEL = "cpu", ZOO
+    labeller = Labeller(cfg)
+    blocks = labeller.detector.find(page)
+    # In place of the network, a teacher that draws some of those blocks three pixels too large.
+    seen = blocks.take(np.arange(len(blocks))[sure_of])
+
+    def teacher(pixels):
+        loose = (seen.boxes + np.array([-3, -3, 3, 3])) * len(pixels) / page.image.height
+        return loose[:, None], np.eye(len(CLASSES))[seen.labels]
+
+    labeller.detector.backend = lambda threads: teacher
+    image, labels = labeller(page)
+    assert len(labels) == len(seen) * taught_blocks
+    if taught_blocks:
+        np.testing.assert_allclose(np.sort(labels.boxes, 0), np.sort(seen.boxes, 0), atol=0.5)
+        missed, kept = blocks.boxes[-1].tolist(), seen.boxes[0].tolist()
+        assert np.min(page.image.crop(missed)) < 100 and np.min(image.crop(missed)) == 255
+        assert image.crop(kept) == page.image.crop(kept)
