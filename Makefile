@@ -2,6 +2,7 @@ VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 # The first of micromamba, mamba and conda that is installed.
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
+WORKERS ?= 2
 # A built checkout of Detectron2 to use in place of conda-forge's: make test DETECTRON2=/path
 ifdef DETECTRON2
 export PYTHONPATH := $(abspath $(DETECTRON2))$(if $(PYTHONPATH),:$(PYTHONPATH))
@@ -14,8 +15,9 @@ endif
 
 env: .venv/.ready
 
+# The tests' models are too small to gain from threads, so each worker has one.
 test: lint
-	"$(BIN)/pytest" -q
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" -q --numprocesses $(WORKERS) --dist loadfile $(TESTS)
 
 lint: env
 	"$(BIN)/ruff" check .

@@ -8,11 +8,7 @@ from types import SimpleNamespace
 import pytest
 from detectron2.engine import hooks
 from support import (
-    OUR_SCRIPT,
-    finish,
-    settings,
     small_config,
-    start,
     train,
 )
 
@@ -77,9 +73,3 @@ def test_whole_numbers_serve_as_floats():
     override(cfg, ["GRAPHKD.SOLVER.MINUTES", "30", "SOLVER.MAX_ITER", "7"])
     assert (cfg.GRAPHKD.SOLVER.MINUTES, cfg.SOLVER.MAX_ITER) == (30, 7)
     assert merged_config({"GRAPHKD": {"LOSS": {"EDGE_WEIGHT": 0}}}).GRAPHKD.LOSS.EDGE_WEIGHT == 0
-
-
-def test_two_processes_stop_together(pages, tmp_path):
-    pairs = settings(pages, tmp_path, {"GRAPHKD.SOLVER.MINUTES": 0.01})
-    finish(start(OUR_SCRIPT, ["--num-gpus", "2", "--dist-url", "auto"], pairs))
-    assert (tmp_path / "model_final.pth").exists()

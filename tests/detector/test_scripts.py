@@ -32,8 +32,9 @@ def box_scores(output):
     return re.findall(r"copypaste: AP,AP50.*\n.*copypaste: (.*)", output)[-1]
 
 
-@pytest.mark.parametrize("script", [OUR_SCRIPT, pytest.param(STOCK_SCRIPT, marks=needs_stock)])
-def test_kill_resume_evaluate_and_export(script, pages, teacher, tmp_path):
+def test_kill_resume_evaluate_and_export(pages, teacher, tmp_path):
+    """Our script resumes the stock script's run, and the stock script scores ours."""
+    script = STOCK_SCRIPT if STOCK_SCRIPT.exists() else OUR_SCRIPT
     changes = {"GRAPHKD.TEACHER.MODEL": teacher, "SOLVER.CHECKPOINT_PERIOD": 1}
     pairs = settings(pages, tmp_path, {**changes, "SOLVER.MAX_ITER": 10**5, "MODEL.DEVICE": "cuda"})
     process = start(script, [], pairs)
@@ -46,7 +47,7 @@ def test_kill_resume_evaluate_and_export(script, pages, teacher, tmp_path):
     done = torch.load(last_checkpoint(tmp_path))["iteration"] + 1
 
     pairs = settings(pages, tmp_path, {**changes, "SOLVER.MAX_ITER": done + 2})
-    output = finish(start(script, ["--resume"], pairs))
+    output = finish(start(OUR_SCRIPT, ["--resume"], pairs))
     assert f"Starting training from iteration {done}" in output
     logged = metrics(tmp_path)
     assert GRAPH_LOSSES | {"bbox/AP", "graph/merged_nodes"} <= set(logged)
@@ -61,7 +62,7 @@ def test_kill_resume_evaluate_and_export(script, pages, teacher, tmp_path):
     assert box_scores(finish(start(script, ["--eval-only", "--resume"], gone))) == box_scores(
         output
     )
-    export_run(tmp_path, tmp_path / "model")
+    export_run(tmp_path, tmp_path / "model", score_threshold=0.5, onnx=None)
     assert (tmp_path / "model/model.pth").is_file()
 
 
@@ -80,11 +81,12 @@ def test_two_cpu_processes(pages, teacher, tmp_path):
     assert sorted(page["image_id"] for page in predictions) == [1, 2, 3, 4]
 
 
-def test_two_machines_on_loopback(pages, tmp_path):
+def test_two_machines_on_loopback_stop_together_when_their_time_is_up(pages, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         url = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
     flags = ["--num-machines", "2", "--dist-url", url, "--machine-rank"]
-    machines = [start(OUR_SCRIPT, [*flags, rank], settings(pages, tmp_path)) for rank in "01"]
+    pairs = settings(pages, tmp_path, {"GRAPHKD.SOLVER.MINUTES": 0.01})
+    machines = [start(OUR_SCRIPT, [*flags, rank], pairs) for rank in "01"]
     first, _ = map(finish, machines)
     assert "World size: 2" in first
     assert (tmp_path / "model_best.pth").is_file()
