@@ -12,12 +12,14 @@ from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection
 
 # The official splits that each split of the sample comes from.
-SOURCES = {"train": ("train", "val"), "dev": ("test",)}
+# "pictures" holds further training pages, chosen for their pictures.
+SOURCES = {"train": ("train", "val"), "pictures": ("train", "val"), "dev": ("test",)}
 
 
 def page_hashes(split: str) -> set[str]:
-    """DocLayNet's names for the pages of the sample's "train" or "dev"."""
-    return set(Path(__file__).with_name(f"doclaynet_sample_{split}.txt").read_text().split())
+    """DocLayNet's names for the pages of one split of the sample."""
+    file = Path(__file__).with_name("zoo_data") / f"doclaynet_sample_{split}.txt"
+    return set(file.read_text().split())
 
 
 def cut_sample(official: Path, out: Path, split: str, hashes: set[str]) -> Path:

@@ -142,8 +142,9 @@ def test_the_sample_is_cut_from_the_official_set(tmp_path):
     assert (tmp_path / "cut/images/b.png").is_file()
     with pytest.raises(InputError, match="lacks 1 of the pages"):
         sample.cut_sample(tmp_path, tmp_path / "other", "train", {"b", "c"})
-    train, dev = map(sample.page_hashes, ("train", "dev"))
-    assert (len(train), len(dev), train & dev) == (628, 248, set())
+    train, pictures, dev = map(sample.page_hashes, sample.SOURCES)
+    assert (len(train), len(pictures), len(dev)) == (624, 113, 248)
+    assert len(train | pictures | dev) == 624 + 113 + 248
 
 
 def test_a_split_with_other_class_ids_is_matched_by_name(pages, records, tmp_path):
