@@ -1,9 +1,9 @@
 #!/usr/bin/env python
-"""Build the zoo's model-labelled pages in $DETECTRON2_DATASETS/reviewed, from clones of their sources.
+"""Build the zoo's model-labelled pages in $DETECTRON2_DATASETS/reviewed, from their sources.
 
 tools/zoo_data holds the labels, and sources.tsv the commit, licence and credit of each repository.
-Clone OWNER/NAME into CLONES/OWNER+NAME; with --list, this prints the commands that do so. Pages that
-are already built are kept, so the command can be stopped and run again.
+Clone OWNER/NAME into CLONES/OWNER+NAME; with --list, this prints the commands that do so. Pages
+that are already built are kept, so the command can be stopped and run again.
 """
 
 import argparse

@@ -9,8 +9,9 @@ import argparse
 import json
 import os
 import runpy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ from read_d2.pages.roles import role
 
 HARD = ROOT / "tests/inference/hard"
 PARTS = ("text", "turned", "tiled", "order", "hard")
+Pairs = list[tuple[Layout, Layout]]  # the true and the found blocks of each page
 
 
 def score_text(name: str, truth: Collection, pdfs: Path, yolo: Path | None) -> dict[str, Any]:
@@ -63,7 +65,7 @@ def score_text(name: str, truth: Collection, pdfs: Path, yolo: Path | None) -> d
     figures: dict[str, Any] = {"pages": len(truth.pages)}
     for route, results in found.items():
         threshold = 0.25 if route == "YOLOv8n" else default
-        kept = [blocks.take(blocks.scores > threshold) for blocks in results]
+        kept = [blocks.take(np.asarray(blocks.scores) > threshold) for blocks in results]
         counts, matches = np.concatenate(list(map(holders, characters, kept))), Matches(truth, kept)
         figures[route] = {
             "characters in a block": 100 * (counts > 0).mean(),
@@ -78,6 +80,7 @@ def score_text(name: str, truth: Collection, pdfs: Path, yolo: Path | None) -> d
 
 def character_centres(file: Path, page: PageImage) -> NDArray:
     """(n, 2) in pixels, straight from PDFium, so that none is left out by the code under test."""
+    assert page.to_points is not None
     with pypdfium2.PdfDocument(file) as document:
         text = document[0].get_textpage()
         indices = range(text.count_chars())
@@ -93,7 +96,7 @@ def holders(points: NDArray, blocks: Layout) -> NDArray:
 
 
 def score_forms(
-    model: Detector, truth: Collection, forms: dict[str, Callable[[], list[tuple[Layout, Layout]]]]
+    model: Detector, truth: Collection, forms: Mapping[str, Callable[[], Pairs]]
 ) -> dict[str, float]:
     """Recall at IoU 0.5, with the class: of the plain pages, and of each other form of them."""
     plain = [(page, model.find(page.file_name)) for page in truth.pages]
@@ -105,9 +108,7 @@ def score_forms(
     return figures
 
 
-def turned_pages(
-    model: Detector, pages: Sequence[Layout], turns: int
-) -> list[tuple[Layout, Layout]]:
+def turned_pages(model: Detector, pages: Sequence[Layout], turns: int) -> Pairs:
     """The true and the found blocks of each page, turned anticlockwise."""
     return [
         (
@@ -118,9 +119,7 @@ def turned_pages(
     ]
 
 
-def sheets(
-    model: Detector, pages: Sequence[Layout], rows: int, columns: int
-) -> list[tuple[Layout, Layout]]:
+def sheets(model: Detector, pages: Sequence[Layout], rows: int, columns: int) -> Pairs:
     """The true and the found blocks of sheets on which the pages are laid side by side."""
     pairs = []
     for start in range(0, len(pages), rows * columns):
@@ -140,6 +139,7 @@ def score_order(model: Detector, folder: Path, scorer: Path) -> dict[str, Any]:
     """olmOCR-bench's tests of order on all the PDFs, and of running heads on those in dev."""
     score, bodies = runpy.run_path(str(scorer))["score"], {}
     for page in model.detect_all([folder / "train", folder / "dev"]):
+        assert page.blocks is not None, page.error
         rows = zip(page.blocks.labels, page.blocks.texts or (), strict=False)
         body = (
             text for label, text in rows if role(model.classes[label]) not in ("header", "footer")
@@ -184,7 +184,7 @@ def main() -> None:
     truth = read_coco(root / "dev.json").with_classes_first(model.classes)
     pages = [replace(page, file_name=str(root / "images" / page.file_name)) for page in truth.pages]
     truth = replace(truth, pages=pages)
-    turns = {f"{90 * n} degrees": lambda n=n: turned_pages(model, pages, n) for n in (1, 2, 3)}
+    turns = {f"{90 * n} degrees": partial(turned_pages, model, pages, n) for n in (1, 2, 3)}
     grids = {
         "six tall": lambda: sheets(model, pages, 6, 1),
         "3 x 3": lambda: sheets(model, pages, 3, 3),

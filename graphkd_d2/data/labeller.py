@@ -71,8 +71,8 @@ class Labeller:
         """
         if page.image in self.test_pages:
             return page.image, Layout(np.empty((0, 4)), np.empty(0, np.int64), *page.image.size)
-        found = self.detector.find(page)
-        sure = found.scores > self.threshold
+        _, scores, _ = found = self.detector.find(page)
+        sure = scores > self.threshold
         if not found.texts:
             return page.image, found.take(sure)
         lengths = np.array([len(text) for text in found.texts])

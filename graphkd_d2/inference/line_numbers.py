@@ -11,7 +11,8 @@ from read_d2.pages.characters import Words
 def counting_column(words: Words, chosen: NDArray, steps: tuple[int, ...]) -> NDArray[np.int64]:
     """Those of the chosen words, if five or more, that count down a column in such steps."""
     texts = words.texts
-    numbers = np.array([n for n in chosen if texts[n].isdecimal() and len(texts[n]) < 6], np.int64)
+    pairs = zip(chosen, texts[chosen].tolist(), strict=True)
+    numbers = np.array([n for n, text in pairs if text.isdecimal() and len(text) < 6], np.int64)
     if len(numbers) >= 5:
         centres = words.boxes[numbers][:, ::2].mean(axis=1)
         column = numbers[abs(centres - np.median(centres)) < words.sizes[numbers]]

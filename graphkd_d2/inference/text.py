@@ -36,7 +36,7 @@ def block_text(words: Words, numbers: NDArray, in_rows: bool, page_words: Counte
         page_words: How often each word occurs on the page. That tells compounds from broken words.
     """
     texts, spaced = words.texts[numbers].tolist(), words.spaced[numbers]
-    turns = np.bincount(words.angles[numbers] // 90).argmax()
+    turns = int(np.bincount(words.angles[numbers] // 90).argmax())
     left, top, right, bottom = turned(words.boxes[numbers], turns).T
     heights = bottom - top
     line = float(np.sort(heights)[(len(heights) - 1) // 2]) or 1

@@ -110,8 +110,8 @@ def fit_to_words(
                 blocks.labels[index] = names.index("list")
 
     groups = leftover_blocks(words, np.flatnonzero(owners == NOBODY), blocks.boxes)
-    for number, (members, is_furniture) in enumerate(groups, len(blocks)):
-        owners[members] = number
+    for number, (group, is_furniture) in enumerate(groups, len(blocks)):
+        owners[group] = number
         labels.append(names.index("footer" if is_furniture and "footer" in names else "text"))
     boxes = np.reshape([enclosing(words.boxes[members]) for members, _ in groups], (-1, 4))
     added = Layout(boxes, np.array(labels, np.int64), scores=np.full(len(groups), score))

@@ -108,4 +108,5 @@ def join_tiles(tiles: Sequence[Tile], found: Sequence[Layout]) -> Layout:
     whole = pieces.take([group[area[group].argmax()] for group in groups])
     for box, group in zip(whole.boxes, groups, strict=True):
         box[:] = enclosing(pieces.boxes[group])
-    return whole.take(np.argsort(-whole.scores, kind="stable"))
+    _, scores, _ = whole
+    return whole.take(np.argsort(-scores, kind="stable"))

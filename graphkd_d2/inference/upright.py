@@ -14,7 +14,7 @@ from graphkd_d2.inference.views import View, Viewer, turned_image
 from read_d2.pages.boxes import areas, turned
 from read_d2.pages.characters import Words
 from read_d2.pages.documents import PageImage
-from read_d2.pages.layout import stacked
+from read_d2.pages.layout import Layout, stacked
 from read_d2.pages.roles import FIGURES, class_roles
 
 _PLAINLY_LEVEL = 0.6  # a strength of lines that text on its side all but never has
@@ -52,7 +52,8 @@ def _by_words(viewer: Viewer, words: Words, right_to_left: bool) -> View:
     if not others:
         return view
 
-    candidates, fits = [], []
+    candidates: list[Layout] = []
+    fits: list[bool] = []
     for other in [view, *map(look, others)]:
         blocks = other.blocks
         boxes = turned(blocks.boxes, -other.turns, (blocks.width, blocks.height))
@@ -63,8 +64,8 @@ def _by_words(viewer: Viewer, words: Words, right_to_left: bool) -> View:
         candidates.append(blocks if other is view else blocks.take(support > 0))
         fits += (support >= 0).tolist() if other is view else [True] * len(candidates[-1])
     # A block counts from the view in which its own words are upright.
-    blocks = stacked(candidates)
-    blocks = blocks.take(np.argsort(-(blocks.scores + fits), kind="stable"))
+    _, scores, _ = blocks = stacked(candidates)
+    blocks = blocks.take(np.argsort(-(scores + fits), kind="stable"))
     return replace(view, blocks=tidy_for(blocks, viewer.settings))
 
 

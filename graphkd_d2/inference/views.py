@@ -99,9 +99,10 @@ class Viewer:
     def _weights(self, blocks: Layout) -> tuple[float, float]:
         """The blocks' weight with and without regard to their scores. Large ones count a little
         more. Pictures score nothing: they are what a network makes of text that it cannot read."""
-        weights = areas(blocks.boxes) ** 0.25
-        readable = class_roles(self.settings.classes)[blocks.labels] != "picture"
-        return float(weights @ (readable * blocks.scores**2)), float(weights.sum())
+        boxes, scores, labels = blocks
+        weights = areas(boxes) ** 0.25
+        readable = class_roles(self.settings.classes)[labels] != "picture"
+        return float(weights @ (readable * scores**2)), float(weights.sum())
 
     def _in_tiles(self, image: Image.Image, whole: View, type_size: float) -> View:
         turns, (boxes, scores, labels) = whole.turns, whole.blocks
