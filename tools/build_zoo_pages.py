@@ -41,21 +41,26 @@ def clone_of(repository: str, clones: Path) -> Path:
     return clones / repository.replace("/", "+")
 
 
-def render_pages(images: list[dict[str, Any]], clones: Path, out: Path) -> None:
-    """Render into ``out`` the COCO images that it lacks, from their repo, path and page."""
+def committed_file(repository: str, path: str, clones: Path) -> bytes:
+    """A file of a repository, as it is at the commit that sources.tsv names."""
     with (DATA / "sources.tsv").open(encoding="utf-8", newline="") as file:
         commits = {row["repo"]: row["commit"] for row in csv.DictReader(file, delimiter="\t")}
+    clone = clone_of(repository, clones)
+    git = ["git", "-C", str(clone), "show", f"{commits[repository]}:{path}"]
+    shown = subprocess.run(git, capture_output=True)
+    if shown.returncode:
+        raise InputError(f"{clone}: cannot read {path}: {shown.stderr.decode().strip()}")
+    return shown.stdout
+
+
+def render_pages(images: list[dict[str, Any]], clones: Path, out: Path) -> None:
+    """Render into ``out`` the COCO images that it lacks, from their repo, path and page."""
     documents = defaultdict(list)
     for image in images:
         if not (out / image["file_name"]).exists():
             documents[image["repo"], image["path"]].append(image)
     for (repository, path), pages in tqdm(documents.items(), unit="document", disable=None):
-        clone = clone_of(repository, clones)
-        git = ["git", "-C", str(clone), "show", f"{commits[repository]}:{path}"]
-        shown = subprocess.run(git, capture_output=True)
-        if shown.returncode:
-            raise InputError(f"{clone}: cannot read {path}: {shown.stderr.decode().strip()}")
-        with pypdfium2.PdfDocument(shown.stdout) as document:
+        with pypdfium2.PdfDocument(committed_file(repository, path, clones)) as document:
             for image in pages:
                 page = document[image["page"] - 1]
                 # PDFium rounds sizes up, so a hair less gives exactly the labelled long side.
