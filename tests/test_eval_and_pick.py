@@ -1,6 +1,7 @@
 """``graphkd eval``, ``graphkd pick`` and the choice of the threshold, none of which needs torch."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,13 +11,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import graphkd_d2
 from graphkd_d2.cli import main
 from graphkd_d2.evaluation.report import page_names
 from graphkd_d2.evaluation.threshold import choose_threshold, loss
+from graphkd_d2.fit import picking
 from graphkd_d2.fit.picking import Candidate, choose
 from graphkd_d2.zoo.folder import Settings
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
+from read_d2.pages.documents import pages_of
 from read_d2.pages.layout import Collection, Layout
 
 STORED = Path(__file__).with_name("stored_fit")
@@ -86,6 +90,43 @@ def test_annotations_with_other_classes_are_named_or_refused(labels, tmp_path, c
     other.write_text(text.replace("Text", "Body"))
     assert main(["eval", MODEL, str(other)]) == 1
     assert "--rename" in capsys.readouterr().err
+
+
+@pytest.fixture
+def zones(labels, tmp_path):
+    """The stored model and its pages, with SegmOnto's names: the pages' are the narrower."""
+    model = Path(shutil.copytree(STORED / "fit/model", tmp_path / "model"))
+    for file, title, text in (
+        (model / "model.json", "StampZone", "MainZone"),
+        (Path(labels), "SealZone", "MainZone:column#1"),
+    ):
+        file.write_text(file.read_text().replace("Title", title).replace("Text", text))
+    return str(model), labels
+
+
+@pytest.mark.parametrize(
+    ("flags", "found"),
+    [
+        ("", {"StampZone": 3, "MainZone": 3}),
+        ("--drop SealZone", {"StampZone": 0, "MainZone": 3}),
+        ("--drop MainZone", {"StampZone": 3}),
+    ],
+)
+def test_a_zone_that_the_model_lacks_counts_as_the_class_that_covers_it(
+    zones, capsys, flags, found
+):
+    assert main(["eval", *zones, "--json", *flags.split()]) == 0
+    rows = json.loads(capsys.readouterr().out)["counts_by_class"]
+    assert {name: row["found"] for name, row in rows.items()} == found
+
+
+def test_pick_knows_a_labelled_layout_under_narrower_zones(zones, monkeypatch):
+    candidates = []
+    monkeypatch.setattr(picking, "choose", lambda found, _: candidates.extend(found) or [])
+    (labelled,) = read_checked([zones[1]])
+    pages = list(pages_of([STORED / "images/3.png"]))
+    picking.pick_pages(graphkd_d2.load(zones[0]), pages, 1, labelled, print)
+    assert candidates[0].likeness > 0.5
 
 
 def test_pages_are_named_with_as_few_folders_as_tell_them_apart():

@@ -16,7 +16,6 @@ they were published. Images that are already built are kept, so the command can 
 import argparse
 import csv
 import hashlib
-import re
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -35,17 +34,12 @@ from read_d2.pages.errors import InputError
 from read_d2.pages.files import atomic_write
 from read_d2.pages.images import input_size, open_page, visible
 from read_d2.pages.layout import Collection, Layout, merge
+from read_d2.pages.segmonto import covering_name
 
 CLASSES = (
     "MainZone", "MarginTextZone", "RunningTitleZone", "NumberingZone", "QuireMarksZone",
     "DropCapitalZone", "GraphicZone", "StampZone",
 )  # fmt: skip
-MERGED = {
-    "TitlePageZone": "MainZone",
-    "MarginZone": "MarginTextZone",
-    "DecorationZone": "GraphicZone",
-    "SealZone": "StampZone",
-}
 MAIN, GRAPHIC = CLASSES.index("MainZone"), CLASSES.index("GraphicZone")
 CATEGORIES = {"print": "print", "manuscript": "manuscripts"}  # by the name of their folder
 LONG_SIDE = 1024
@@ -71,12 +65,6 @@ def copy_books(clones: Path, books: Path) -> None:
         if not (books / place).exists():
             with atomic_write(books / place) as file:
                 file.write(committed_file(repository, path, clones))
-
-
-def zone_type(name: str) -> str:
-    """The class of a zone, without a subtype as in MainZone:column or MainZone-P."""
-    name = re.split("[-:]", name)[0]
-    return MERGED.get(name, name)
 
 
 def with_body(page: Layout) -> Layout:
@@ -108,7 +96,7 @@ def read_book(folder: Path, mend: bool) -> Collection:
     """A book's pages in our classes. To ``mend`` is to hold them to most books' conventions."""
     (book,) = read_checked([folder])
     marks_paragraphs = any(name.startswith("MainZone-") for name in book.classes)
-    book = book.relabelled([zone_type(name) for name in book.classes], CLASSES)
+    book = book.relabelled([covering_name(name, CLASSES) for name in book.classes], CLASSES)
     pages = [small_page(page, folder.name) for page in book.pages]
     if mend:
         pages = [p.take((p.boxes[:, 2:] - p.boxes[:, :2]).min(1) >= SMALLEST_SIDE) for p in pages]

@@ -20,7 +20,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         help=f"files or folders of {formats}",
     )
     add("--out", metavar="DIR", type=Path, required=True, help="a new folder, or one to continue")
-    start = "a zoo name, an exported folder or an earlier fit (default: doclaynet_tiny)"
+    start = "a zoo name, an exported folder or an earlier fit (default: the zoo's best match)"
     add("--from", dest="start", metavar="NAME_OR_DIR", help=start)
     add("--val", metavar="ANNOTATIONS", type=Path, help="pages to score on (default: held out)")
     pile = "images or PDFs for the teacher to label; may be repeated"

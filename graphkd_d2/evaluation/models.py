@@ -21,6 +21,7 @@ from read_d2.metrics.pairs import stack_boxes
 from read_d2.pages.errors import InputError, Problems
 from read_d2.pages.images import read_page
 from read_d2.pages.layout import Collection, Layout, find_class
+from read_d2.pages.segmonto import covering_name
 
 FEW_BOXES = 20
 """A class with fewer true boxes than this is marked: one box more or less moves its scores."""
@@ -44,12 +45,17 @@ class Measurement:
 def read_truth(
     path: Path, model: ModelFolder, changes: ClassChanges, skip_missing: bool
 ) -> Collection:
-    """Read and check annotations to score a model on. ``changes`` may name its classes too."""
+    """Read and check annotations to score a model on. ``changes`` may name its classes too.
+
+    A SegmOnto zone that neither the model nor ``changes`` know counts as the class that covers it.
+    """
     problems, images = Problems(skip_missing=skip_missing), ImageFinder()
     truth = check_pages(read_pages(path, images, problems), images, problems)
     problems.raise_any()
     changes.require_known(path, [*truth.classes, *model.classes])
-    truth = changes.applied(truth)
+    known = [*model.classes, *changes.rename, *changes.drop]
+    covering = [covering_name(name, known) for name in truth.classes]
+    truth = changes.applied(truth.relabelled(covering, list(dict.fromkeys(covering))))
     stack_boxes(truth.pages)  # refuses a page that is too dense for DocSim
     names = _names(model, truth, changes)
     labelled = [name for name, count in zip(truth.classes, truth.counts(), strict=True) if count]

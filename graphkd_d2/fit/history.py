@@ -31,12 +31,13 @@ def open_model(name_or_dir: str) -> ModelFolder:
     return zoo.find_model(model)
 
 
-def teacher_of(model: ModelFolder) -> ModelFolder:
-    """What a teacher starts from: that of the model's fit or zoo family, or else the default's."""
+def teacher_of(model: ModelFolder) -> ModelFolder | None:
+    """The teacher of a model's fit or of its zoo family, if it has either."""
     if (fit := fit_around(model.path)) and (fit / "teacher").exists():
         return zoo.find_model(fit / "teacher")
-    family = (model.path.name if is_in_zoo(model) else zoo.DEFAULT).partition("_")[0]
-    return zoo.find_model(f"{family}_teacher")
+    if is_in_zoo(model):
+        return zoo.find_model(f"{zoo.family_of(model.path.name)}_teacher")
+    return None
 
 
 def is_in_zoo(model: ModelFolder) -> bool:

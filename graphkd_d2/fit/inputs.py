@@ -75,17 +75,17 @@ class Split(NamedTuple):
 
 
 class Inputs:
-    """A request's pages, read once, and the models that it starts from.
+    """A request's pages, read once, and the model that it starts from.
 
     Attributes:
         pages, val: Those of all the sources, and those of ``--val``.
-        models: The exported folders that the "student" and the "teacher" start from.
+        start: The model of ``--from``, if that is given.
         asked: All that makes this fit differ from another, as JSON values.
     """
 
     def __init__(self, request: Request) -> None:
-        self.request, start = request, history.open_model(request.start or zoo.DEFAULT)
-        self.models = {"student": start, "teacher": history.teacher_of(start)}
+        self.request = request
+        self.start = history.open_model(request.start) if request.start else None
         splits = [request.annotations, [request.val]] if request.val else [request.annotations]
         self.pages, *rest = parts = read_checked(splits, request.changes, request.skip_missing)
         self.val = rest[0] if rest else Collection([], self.pages.classes)
@@ -105,13 +105,14 @@ class Inputs:
 
     def split(self) -> Split:
         """Choose the validation pages: none that this round or an earlier one trains on."""
-        request, start, notes = self.request, self.models["student"], list[str]()
-        earlier = history.training_images(start)
+        request, start, notes = self.request, self.start, list[str]()
+        earlier = history.training_images(start) if start else []
         files = [page.file_name for page in self.val.pages + self.pages.pages] + earlier
         with ThreadPoolExecutor(default_threads()) as pool:
             digests = dict(zip(files, pool.map(file_digest, files), strict=True))
-        trained = history.read_digests(start.path) | {digests[file] for file in earlier}
-        if not (trained or history.is_in_zoo(start)):
+        trained = history.read_digests(start.path) if start else set()
+        trained |= {digests[file] for file in earlier}
+        if start and not (trained or history.is_in_zoo(start)):
             notes.append(
                 f"{request.start} does not list the pages that it was trained on. If some are "
                 "among these, they may be scored on: give other pages as --val"
@@ -132,7 +133,7 @@ class Inputs:
         if len(val.pages) > MAX_PAGES:
             val, how = val.spaced(MAX_PAGES), f"sampled from {len(val.pages)} {how}"
 
-        classes = _classes(start.classes, train.classes) if request.start else train.classes
+        classes = _classes(start.classes, train.classes) if start else train.classes
         if kept := [name for name in classes if name not in train.classes]:
             notes.append(f"Keeping the classes {kept}, of which these pages have no box")
         train, val = (part.relabelled(part.classes, classes) for part in (train, val))

@@ -16,6 +16,7 @@ from read_d2.metrics.pairs import MAX_BOXES
 from read_d2.pages.documents import StoredPage
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection, Layout
+from read_d2.pages.segmonto import covering_name
 
 # DocSim is 0 between empty pages. With this in their place they are alike, and few are picked.
 _NOTHING_FOUND = Layout(np.array([[0.0, 0, 1, 1]]), np.array([-1]), scores=np.array([0.15]))
@@ -47,6 +48,8 @@ def pick_pages(
         on_error: Is told of each page that cannot be read.
     """
     known = Lookalikes(page.file_name for page in labelled.pages)
+    names = [covering_name(name, detector.classes) for name in labelled.classes]
+    labelled = labelled.relabelled(names, list(dict.fromkeys(names)))
     index = PageIndex(labelled.with_classes_first(detector.classes).pages)
 
     def examine(page: StoredPage, threads: int) -> Candidate | InputError | None:

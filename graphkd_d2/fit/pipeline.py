@@ -4,12 +4,14 @@ import json
 import time
 from contextlib import closing
 from dataclasses import asdict, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from detectron2.config import CfgNode
 
 import graphkd_d2
+from graphkd_d2 import zoo
 from graphkd_d2.config_files import write_config
 from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.data.unlabelled import NothingFound, label_pages
@@ -20,10 +22,12 @@ from graphkd_d2.export.folder import export_run
 from graphkd_d2.fit import history, recipes, training
 from graphkd_d2.fit import plan as planning
 from graphkd_d2.fit.datasets import store
+from graphkd_d2.fit.family import rank_families
 from graphkd_d2.fit.folder import FitFolder
 from graphkd_d2.fit.inputs import Inputs, Request, Split
 from graphkd_d2.fit.progress import Progress, logging_to
 from graphkd_d2.fit.report import write_report
+from graphkd_d2.zoo.folder import ModelFolder
 from read_d2.pages.files import file_digest
 from read_d2.pages.images import read_page
 from read_d2.pages.layout import Collection
@@ -52,8 +56,23 @@ def fit(request: Request) -> dict[str, Any]:
 class _Fit:
     def __init__(self, inputs: Inputs, folder: FitFolder, progress: Progress) -> None:
         self.inputs, self.folder, self.progress = inputs, folder, progress
-        self.request, self.start_size = inputs.request, inputs.models["student"].settings.size[1]
-        self.least_size = self.request.size or planning.input_size(inputs.pages, self.start_size)
+        self.request = inputs.request
+
+    @cached_property
+    def start(self) -> ModelFolder:
+        """The model of ``--from``, or else the one that was chosen when the fit began."""
+        return self.inputs.start or zoo.find_model(self.folder.state["start"])
+
+    @cached_property
+    def teacher_start(self) -> ModelFolder:
+        if teacher := history.teacher_of(self.start):
+            return teacher
+        return zoo.find_model(f"{next(iter(rank_families(self.train)))}_teacher")
+
+    @cached_property
+    def least_size(self) -> int:
+        least = self.start.settings.size[1]
+        return self.request.size or planning.input_size(self.inputs.pages, least)
 
     @property
     def plan(self) -> planning.Plan:
@@ -67,8 +86,7 @@ class _Fit:
         self.train, self.val = sets["training"], sets["validation"]
         if "plan" not in folder.state:
             with stage("plan", "Timing a few steps"):
-                cfg = self._prepared(self.least_size)
-                self._make_plan(training.measure_step(cfg, self.progress.budget / 50))
+                self._make_plan(self._time_step("student"))
         while not folder.model.exists():
             try:
                 self._train_all()
@@ -79,9 +97,8 @@ class _Fit:
             write_report(folder)
 
     def _prepare(self, split: Split) -> None:
-        folder, start = self.folder, history.short_name(self.inputs.models["student"])
-        hint = "" if self.request.start else ", which knows modern pages; --from gives another"
-        for note in (f"Starting from {start}{hint}", *split.notes):
+        folder, (start, reason) = self.folder, self._choose_start(split.train)
+        for note in (f"Starting from {start}{reason}", *split.notes):
             self.progress.say(note)
         counts = f"{len(split.train.pages)} pages, and {len(split.val.pages)} to score on"
         with self.progress.stage("data", f"Preparing {counts} ({split.how})"):
@@ -92,6 +109,15 @@ class _Fit:
             self._store(split.train, folder.train)
             self._store(split.val, folder.val)
 
+    def _choose_start(self, train: Collection) -> tuple[str, str]:
+        """The name of the model to start from, and the reason for it."""
+        if self.inputs.start:
+            return history.short_name(self.inputs.start), ""
+        scores = rank_families(train)
+        figures = ", ".join(f"{family} {score:.0f}" for family, score in scores.items())
+        reason = f", whose family best finds your boxes (F1: {figures}); --from gives another"
+        return zoo.full_name(f"{next(iter(scores))}_tiny"), reason
+
     def _store(self, pages: Collection, file: Path) -> None:
         seconds, side = planning.COPYING_SHARE * self.progress.left, 2 * self.least_size
         if left := store(pages, file, side, seconds, self.progress.tick):
@@ -100,22 +126,30 @@ class _Fit:
                 f"--minutes, or scans of at most {side} pixels, would help"
             )
 
+    def _time_step(self, role: str) -> float:
+        cfg = self._prepared(self.least_size, role)
+        return training.measure_step(cfg, self.progress.budget / 50)
+
     def _make_plan(self, step: float) -> None:
         tried, start = self.val.spaced(4).pages, time.perf_counter()
         for page in tried:
             read_page(page.file_name)
         decoding = (time.perf_counter() - start) * len(self.val.pages) / len(tried)
-        costs = {"seconds": self.progress.left, "step": step, "decoding": decoding}
-        plan = planning.make_plan(
-            self.request, self.train, len(self.val.pages), size=self.least_size, **costs
+        facts = self.request, self.train, len(self.val.pages)
+        make = partial(
+            planning.make_plan, *facts, size=self.least_size, step=step, decoding=decoding
         )
+        plan = make(seconds=self.progress.left)
+        if plan.distil:  # A teacher may be any number of times as slow as its student.
+            cost = self._time_step("teacher") / step
+            plan = make(seconds=self.progress.left, teacher_cost=cost)
         self.folder.state["plan"] = asdict(plan)
 
     def _plan_again(self, run_step: float) -> None:
         plan = self.plan
         with self.progress.stage("plan", "The machine is less busy now: planning again"):
-            self.folder.discard_run("teacher" if plan.distil else "student")
-            step = plan.step_seconds * run_step / plan.run_step_seconds
+            self.folder.discard_run(role := "teacher" if plan.distil else "student")
+            step = plan.step_seconds * run_step / plan.run_step_seconds(role)
             self._make_plan(step * (self.least_size / plan.size) ** 2)
 
     def _train_all(self) -> None:
@@ -141,11 +175,12 @@ class _Fit:
             print(*export_run(folder.run("student"), folder.model, onnx="int8"), sep="\n")
 
     def _config(self, role: str, size: int) -> CfgNode:
-        start, scale = self.inputs.models[role], size / self.start_size
+        start = self.teacher_start if role == "teacher" else self.start
+        scale = size / self.start.settings.size[1]
         return recipes.base_config(role, self.folder, start, scale, self.request.seed)
 
-    def _prepared(self, size: int) -> CfgNode:
-        prepare_run(cfg := self._config("student", size))
+    def _prepared(self, size: int, role: str = "student") -> CfgNode:
+        prepare_run(cfg := self._config(role, size))
         return cfg
 
     def _seconds(self, share: float) -> float:
@@ -166,10 +201,10 @@ class _Fit:
         if not file.exists():
             cfg = self._config(role, plan.size)
             recipes.add_stages(cfg, role, self.folder, plan, self.request)
-            recipes.set_schedule(cfg, self._seconds(share), plan, len(self.val.pages))
+            recipes.set_schedule(cfg, self._seconds(share), plan, len(self.val.pages), role)
             write_config(cfg, file)
         is_first = role == "teacher" or not plan.distil  # after it, a new plan would lose too much
-        training.train(file, self.progress, plan.run_step_seconds if is_first else 0)
+        training.train(file, self.progress, plan.run_step_seconds(role) if is_first else 0)
 
     def _label(self) -> None:
         cfg = self._prepared(self.plan.size)

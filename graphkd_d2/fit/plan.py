@@ -12,8 +12,7 @@ from read_d2.pages.layout import Collection
 LONG_FROM, LONG_STEPS_A_PAGE, DISTIL_FROM = 1200, 15, 50_000
 # Shares of the time that is left when the stage begins.
 COPYING_SHARE, GENERATOR_SHARE, TEACHER_SHARE, LABELLING_SHARE = 0.08, 0.06, 0.4, 0.1
-DISTILLED_STEP = 2
-"""What a step of the teacher, or of the distilled student, costs in steps of the student alone."""
+UNTIMED_TEACHER_COST = 2
 _CPU_STEP, _CPU_STEP_SIZE = 0.2, 700  # export and scoring run on the CPU, however fast a GPU trains
 
 
@@ -26,6 +25,7 @@ class Plan:
         size: The long side at which the models see a page.
         step_seconds: For a step of the student alone, at that size.
         closing_seconds: Kept back for the last evaluation, the export and the report.
+        teacher_cost: What a step of the teacher costs, in steps of the student alone.
     """
 
     synthetic: bool
@@ -34,11 +34,13 @@ class Plan:
     size: int
     step_seconds: float
     closing_seconds: float
+    teacher_cost: float = UNTIMED_TEACHER_COST
 
-    @property
-    def run_step_seconds(self) -> float:
-        """For a step of the teacher and of its student, if there is a teacher."""
-        return self.step_seconds * (DISTILLED_STEP if self.distil else 1)
+    def run_step_seconds(self, role: str) -> float:
+        """For a step of the "teacher", or of the "student" under any teacher that it has."""
+        if role == "teacher":
+            return self.step_seconds * self.teacher_cost
+        return self.step_seconds * (_distilled_cost(self.teacher_cost) if self.distil else 1)
 
 
 def make_plan(
@@ -50,6 +52,7 @@ def make_plan(
     seconds: float,
     step: float,
     decoding: float,
+    teacher_cost: float = UNTIMED_TEACHER_COST,
 ) -> Plan:
     """The stages that ``seconds`` afford, unless the request says otherwise.
 
@@ -62,7 +65,7 @@ def make_plan(
     if distil is None:
         distil = steps >= DISTIL_FROM or bool(request.unlabelled)
     if distil:
-        steps *= (1 - TEACHER_SHARE) / DISTILLED_STEP
+        steps *= (1 - TEACHER_SHARE) / _distilled_cost(teacher_cost)
     is_long = steps >= _long_budget(len(train.pages))
     synthetic = is_long if request.synthetic is None else request.synthetic
     timed = size
@@ -70,10 +73,11 @@ def make_plan(
         size = max(timed, round(min(12 / _thinness(train), 896)))
     step *= (size / timed) ** 2
     cpu_step = max(step, _CPU_STEP * (size / _CPU_STEP_SIZE) ** 2)
-    # Detecting on a page costs up to a fifth of a step, or a third for the teacher. The last
+    # Detecting on a page costs up to a fifth of a step, and the teacher looks at it too. The last
     # evaluation, the export's three passes and the report each decode it.
-    closing = 10 + cpu_step * (40 + val_pages * (1.6 if distil else 1))
-    return Plan(synthetic, distil, is_long, size, step, closing + decoding * (6 if distil else 5))
+    closing = 10 + cpu_step * (40 + val_pages * (1 + 0.3 * teacher_cost if distil else 1))
+    closing += decoding * (6 if distil else 5)
+    return Plan(synthetic, distil, is_long, size, step, closing, teacher_cost)
 
 
 def is_outdated(planned: float, actual: float, steps: int, seconds_left: float) -> bool:
@@ -90,9 +94,14 @@ def minutes_needed(plan: Plan, steps: int, pages: int) -> int | None:
     """The minutes of a long budget, if the student's ``steps`` were far too few for its pages."""
     if steps >= max(LONG_FROM / 4, min(pages, DISTIL_FROM) / 2):
         return None
-    cost = DISTILLED_STEP / (1 - TEACHER_SHARE) if plan.distil else 1
-    seconds = min(_long_budget(pages), DISTIL_FROM) * plan.step_seconds * cost
+    share = 1 - TEACHER_SHARE if plan.distil else 1
+    seconds = min(_long_budget(pages), DISTIL_FROM) * plan.run_step_seconds("student") / share
     return 5 * math.ceil(1.1 * (seconds + plan.closing_seconds) / 300)
+
+
+def _distilled_cost(teacher_cost: float) -> float:
+    """The teacher's forward pass and the losses add about half of its step to the student's."""
+    return 1 + teacher_cost / 2
 
 
 def _long_budget(pages: int) -> int:

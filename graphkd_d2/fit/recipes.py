@@ -71,9 +71,11 @@ def add_stages(cfg: CfgNode, role: str, folder: FitFolder, plan: Plan, request: 
             node.UNLABELLED.RATIO = min(node.UNLABELLED.RATIO, taught / (taught + labelled))
 
 
-def set_schedule(cfg: CfgNode, seconds: float, plan: Plan, val_pages: int) -> None:
+def set_schedule(
+    cfg: CfgNode, seconds: float, plan: Plan, val_pages: int, role: str = "student"
+) -> None:
     """Make the run last ``seconds``, with a few evaluations if they are cheap."""
-    step_seconds = plan.run_step_seconds
+    step_seconds = plan.run_step_seconds(role)
     steps = int(seconds / step_seconds)
     cfg.GRAPHKD.SOLVER.MINUTES = max(round(seconds / 60, 3), 0.001)
     cfg.GRAPHKD.SOLVER.KEPT_CHECKPOINTS = 1

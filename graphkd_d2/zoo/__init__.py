@@ -33,6 +33,11 @@ def full_name(name: str) -> str:
     return aliases().get(name, name)
 
 
+def family_of(name: str) -> str:
+    """The first word of a zoo name. Each family has a tiny model and a teacher."""
+    return name.partition("_")[0]
+
+
 def find_model(name_or_dir: str | Path | None = None) -> ModelFolder:
     """Open a zoo name or an exported folder. None means the default model."""
     if name_or_dir is None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from read_d2.pages.layout import class_key
+from read_d2.pages.segmonto import zone_type
 
 # The names of DocLayNet, PubLayNet, PAGE-XML and SegmOnto, as `class_key` writes them.
 _NAMES = {
@@ -29,7 +30,7 @@ FIGURES = ("table", "picture")
 @cache
 def role(name: str) -> str | None:
     """The role of a class, such as "heading" for "Section-header"; None for an unknown name."""
-    return _ROLES.get(class_key(name))
+    return _ROLES.get(class_key(zone_type(name)))
 
 
 def class_roles(classes: Sequence[str]) -> NDArray[np.str_]:
