@@ -18,7 +18,7 @@ from detectron2.engine import DefaultTrainer, defaults
 
 from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.distill.rcnn import GraphKDRCNN
-from graphkd_d2.engine.checkpoint import record_config
+from graphkd_d2.engine.checkpoint import last_checkpoint, record_config
 from graphkd_d2.engine.script import exported_folder, set_up_evaluation, set_up_training
 from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.engine.trainer import Trainer
@@ -78,7 +78,8 @@ def _default_setup(cfg: Any, args: Namespace) -> None:
     elif _is_ours(cfg):
         set_up_training(cfg, args)
         prepare_run(cfg)
-        record_config(cfg)
+        if not last_checkpoint(cfg.OUTPUT_DIR):
+            record_config(cfg)
     else:
         defaults.default_setup(cfg, args)
 

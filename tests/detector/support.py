@@ -14,6 +14,7 @@ from detectron2.data import DatasetCatalog
 from detectron2.modeling import build_model
 from detectron2.utils.events import EventStorage
 
+from graphkd_d2 import zoo
 from graphkd_d2.config_files import read_config
 from graphkd_d2.data.builtin import DOCLAYNET_CLASSES as CLASSES
 from graphkd_d2.data.mapper import TrainingMapper
@@ -89,6 +90,13 @@ def small_config(pages, folder, changes=None, base=INSTANT):
     cfg.merge_from_list(settings(pages, folder, changes))
     prepare_run(cfg)
     return cfg
+
+
+def assert_fits_its_starting_weights(cfg):
+    """If a config starts from a zoo model, whose name may come to mean a newer one."""
+    if zoo.is_name(cfg.MODEL.WEIGHTS):
+        start = read_config(zoo.find_model(cfg.MODEL.WEIGHTS).config)
+        assert cfg.GRAPHKD.BACKBONE.TIMM_NAME == start.GRAPHKD.BACKBONE.TIMM_NAME
 
 
 def train(cfg, resume=False):

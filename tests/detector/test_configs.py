@@ -6,7 +6,7 @@ import pytest
 import timm
 import torch
 from detectron2.modeling import build_model
-from support import ROOT, STOCK, small_config, step
+from support import ROOT, STOCK, assert_fits_its_starting_weights, small_config, step
 
 import graphkd_d2
 from graphkd_d2.config_files import read_config
@@ -31,6 +31,7 @@ def test_builds_away_from_the_clone(name, monkeypatch, tmp_path):
     cfg.GRAPHKD.BACKBONE.FROM_TEACHER = False
     with torch.device("meta"):
         model = build_model(cfg)
+    assert_fits_its_starting_weights(cfg)
     taught = name.startswith(("graphkd", "quick")) or bool(re.match(ZOO_STUDENTS, name))
     assert has_teacher(cfg) == taught
     assert (model.distiller is not None) == (taught and "unlabelled" not in name)

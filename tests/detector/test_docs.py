@@ -14,7 +14,7 @@ import pytest
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.engine import default_argument_parser
 from PIL import Image
-from support import CLASSES, ROOT
+from support import CLASSES, ROOT, assert_fits_its_starting_weights
 from train_net import command_config
 
 import graphkd_d2
@@ -109,7 +109,7 @@ def test_shell_examples(name, desk):
         elif program == "python" and words[0].endswith("train_net.py"):
             args = default_argument_parser().parse_args(words[1:])
             args.config_file = str(ROOT / args.config_file.replace("my_fit/configs", "configs/fit"))
-            command_config(args)
+            assert_fits_its_starting_weights(command_config(args))
         elif program == "python":
             assert (ROOT / words[0]).is_file()
         else:

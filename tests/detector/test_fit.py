@@ -26,6 +26,13 @@ from read_d2.pages.layout import Collection
 HOSTILE = '<script>alert("x")</script> & 表: {{ 1 }}'
 OUR_LINES = r"\[\d\d:\d\d left\]|AP|Report|Model|The time was far too short|  graphkd fit"
 ENV = {**os.environ, "OMP_NUM_THREADS": "1"}
+# The command, where a zoo name without a version means v1, whose teacher is the quickest.
+WITH_FIRST_VERSIONS = """
+from graphkd_d2 import zoo
+first = [name for name in zoo.names() if name.endswith("_v1")]
+zoo.names = lambda: first
+import graphkd_d2.__main__
+"""
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +53,7 @@ def arguments(pages, tmp_path_factory):
 
 
 def launch(arguments, **options):
-    command = [sys.executable, "-m", "graphkd_d2", *arguments]
+    command = [sys.executable, "-c", WITH_FIRST_VERSIONS, *arguments]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.Popen(command, env=ENV, text=True, **pipes, **options)
 

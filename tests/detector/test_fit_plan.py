@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from detectron2.data import DatasetCatalog
+from detectron2.modeling import build_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from graphkd_d2 import find_model
+from graphkd_d2 import find_model, zoo
 from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.data.identity import digest_of
 from graphkd_d2.engine.setup import prepare_run
@@ -20,6 +22,7 @@ from graphkd_d2.fit.folder import FitFolder
 from graphkd_d2.fit.inputs import Request
 from graphkd_d2.fit.split import Images, split_pages
 from graphkd_d2.fit.training import learn_layouts
+from graphkd_d2.modeling.weights import read_checkpoint
 from read_d2.formats import read_checked
 from read_d2.formats.coco import read_coco
 from read_d2.pages.errors import InputError
@@ -160,6 +163,16 @@ def test_the_network_is_that_of_the_model_at_the_start(tmp_path):
         "doclaynet_teacher_v1",
         0.01,
     )
+
+
+@pytest.mark.parametrize("name", zoo.names())
+def test_a_fit_can_start_from_all_the_weights_of_any_zoo_model(name, tmp_path):
+    cfg, weights = config(FitFolder(tmp_path, {}), 700, name), find_model(name).verified()
+    cfg.MODEL.DEVICE = "meta"
+    with torch.device("meta"):
+        ours = build_model(cfg).state_dict()
+    stored = read_checkpoint(weights)["model"]
+    assert {key: x.shape for key, x in ours.items()} == {key: x.shape for key, x in stored.items()}
 
 
 def test_stored_pages_are_not_read_again(pages, tmp_path):

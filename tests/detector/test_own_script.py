@@ -1,6 +1,7 @@
 """The plugin in a user's own Detectron2 script."""
 
 import json
+import logging
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import train_net
 from detectron2.config import get_cfg
 from detectron2.data import DatasetCatalog, MetadataCatalog, build_detection_train_loader
 from detectron2.data.datasets import register_coco_instances
-from detectron2.engine import DefaultPredictor, DefaultTrainer, hooks
+from detectron2.engine import DefaultPredictor, DefaultTrainer, defaults, hooks
 from detectron2.evaluation import COCOEvaluator
 from filelock import FileLock
 from PIL import Image
@@ -30,7 +31,8 @@ from graphkd_d2.export.folder import export_run
 from graphkd_d2.modeling.weights import read_checkpoint, stored_config
 from read_d2.pages.errors import InputError
 
-TAUGHT = {"MODEL.WEIGHTS": "doclaynet_tiny", "GRAPHKD.TEACHER.MODEL": "doclaynet_tiny"}
+TINY = "doclaynet_tiny_v1"
+TAUGHT = {"MODEL.WEIGHTS": TINY, "GRAPHKD.TEACHER.MODEL": "doclaynet_tiny"}
 
 
 @pytest.fixture
@@ -77,7 +79,7 @@ def test_hooks_overridden_builders_and_the_predictor(own_config, pages, tmp_path
     newest = zoo.full_name("doclaynet_tiny")
     stored = stored_config(read_checkpoint(tmp_path / "model_best.pth"))
     for cfg in (stored, read_config(tmp_path / "config.yaml", skip_unknown=True)):
-        assert (newest, newest) == (cfg.MODEL.WEIGHTS, cfg.GRAPHKD.TEACHER.MODEL)
+        assert newest == cfg.GRAPHKD.TEACHER.MODEL != "doclaynet_tiny"
     own_config.MODEL.WEIGHTS = str(tmp_path / "model_final.pth")
     predictor = DefaultPredictor(own_config)
     with trainer.average.applied():
@@ -95,7 +97,7 @@ def test_default_trainer_distils_unless_it_would_ignore_the_config(own_config, t
     trainer = DefaultTrainer(own_config)
     trainer.resume_or_load(resume=False)
     name = "backbone.body.conv_stem.weight"
-    released = read_checkpoint(zoo.find_model("doclaynet_tiny").verified())["model"][name]
+    released = read_checkpoint(zoo.find_model(TINY).verified())["model"][name]
     assert torch.equal(trainer.model.state_dict()[name], released.float())
     trainer.train()
     assert metrics(tmp_path)["loss_kd_logit"] > 0
@@ -152,6 +154,17 @@ def test_a_run_resumes_on_moved_data_but_not_on_other_data(pages, tmp_path):
     assert train(small_config(moved, tmp_path, once), resume=True).start_iter == 1
 
 
+def test_a_resumption_that_is_refused_leaves_the_runs_config(pages, tmp_path, monkeypatch):
+    monkeypatch.setattr(defaults, "setup_logger", lambda *args, **kwargs: logging.getLogger())
+    monkeypatch.setattr(defaults, "collect_env_info", str)
+    train(cfg := small_config(pages, tmp_path, {"SOLVER.MAX_ITER": 1, "DATASETS.TEST": []}))
+    config = (tmp_path / "config.yaml").read_text()
+    cfg.GRAPHKD.SOLVER.MUON = False
+    with pytest.raises(InputError, match="another optimiser"):
+        train_net.train(cfg, Namespace(resume=True))
+    assert (tmp_path / "config.yaml").read_text() == config
+
+
 def test_a_folder_has_one_run_at_a_time(pages, tmp_path):
     cfg = small_config(pages, tmp_path, {"DATASETS.TEST": []})
     other_run = FileLock(tmp_path / ".lock")
@@ -179,7 +192,7 @@ def test_the_limits_follow_dense_pages(pages, tmp_path):
 
 def test_an_exported_config_is_scored_with_its_weak_boxes(pages, tmp_path, monkeypatch):
     monkeypatch.setattr(script, "default_setup", lambda *args: None)
-    folder = graphkd_d2.find_model("doclaynet_tiny")
+    folder = graphkd_d2.find_model(TINY)
     pairs = ["DATASETS.TEST", f"['{pages}']", "OUTPUT_DIR", str(tmp_path)]
     pairs += ["DATALOADER.NUM_WORKERS", "0"]
     args = Namespace(config_file=str(folder.config), opts=pairs, resume=False)
@@ -191,8 +204,8 @@ def test_an_exported_config_is_scored_with_its_weak_boxes(pages, tmp_path, monke
 @pytest.mark.parametrize(
     "load",
     [
-        lambda: layoutparser.AutoLayoutModel("lp://GraphKD/doclaynet_tiny/config"),
-        lambda: layoutparser.Detectron2LayoutModel(graphkd_d2.find_model("doclaynet_tiny").config),
+        lambda: layoutparser.AutoLayoutModel(f"lp://GraphKD/{TINY}/config"),
+        lambda: layoutparser.Detectron2LayoutModel(graphkd_d2.find_model(TINY).config),
     ],
 )
 def test_layoutparser_finds_the_weights_and_the_class_names(load, pages):

@@ -49,7 +49,7 @@ def page():
 
 
 def detect(*arguments):
-    return main(["detect", *map(str, arguments)])
+    return main(["detect", "--model", TINY, *map(str, arguments)])
 
 
 def lines(file):
@@ -82,10 +82,14 @@ def test_a_folder_of_the_first_release_opens_whole_and_finds_the_blocks(page, ba
 def test_lp_names(page, name):
     graphkd_d2.register()
     names = graphkd_d2.label_map(name)
-    plain = layoutparser.Detectron2LayoutModel(f"lp://GraphKD/{name}/config", label_map=names)
-    found = sorted(block.type for block in plain.detect(page))
-    # A model for other documents, such as old books, has other names for these blocks.
-    assert found == sorted(TYPES) if set(TYPES) <= set(names.values()) else found
+    # A model for other documents, such as old books, is less sure of this page.
+    lenient = [] if name == TINY else ["MODEL.ROI_HEADS.SCORE_THRESH_TEST", 0.02]
+    plain = layoutparser.Detectron2LayoutModel(f"lp://GraphKD/{name}/config", None, names, lenient)
+    assert Path(plain.cfg.MODEL.WEIGHTS).parent.name == name
+    layout = plain.detect(page)
+    found = np.array([block.coordinates for block in layout]) / 2
+    assert overlaps(found, np.array(BOXES, float)).max() > 0.5
+    assert lenient or sorted(block.type for block in layout) == sorted(TYPES)
 
 
 def test_every_kind_of_file_and_array_gives_the_same_blocks(model, page, tmp_path):
@@ -272,7 +276,7 @@ def test_the_command_needs_no_torch_detectron2_layoutparser_or_opencv(folder):
         "'cv2', 'scipy'])); from graphkd_d2.cli import main; sys.exit(main())"
     )
     output = subprocess.check_output(
-        [sys.executable, "-c", program, "detect", folder / "report.pdf"]
+        [sys.executable, "-c", program, "detect", folder / "report.pdf", "--model", TINY]
     )
     assert [len(json.loads(line)["blocks"]) for line in output.splitlines()] == [4, 4]
 
