@@ -15,9 +15,11 @@ endif
 
 env: .venv/.ready
 
-# The tests' models are too small to gain from threads, so each worker has one.
+# The tests' models are too small to gain from threads, so each worker has one. The files are
+# taken in their own order, which starts with the slow ones.
 test: lint
-	OMP_NUM_THREADS=1 "$(BIN)/pytest" -q --numprocesses $(WORKERS) --dist loadfile $(TESTS)
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" -q --numprocesses $(WORKERS) --dist loadfile \
+		--no-loadscope-reorder $(TESTS)
 
 lint: env
 	"$(BIN)/ruff" check .

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import permutations
 from pathlib import Path
 
 import layoutparser
@@ -49,9 +50,12 @@ def through_layoutparser(folder):
 
 def assert_same_blocks(rows, others, pixels=0.05, score=1e-4):
     """Rows of a box and its score, in any order."""
-    gaps = np.abs(np.array(rows)[:, None] - np.array(others)) / (*[pixels] * 4, score)
-    assert len(rows) == len(others) > 5
-    assert gaps.max(axis=2).min(axis=0).max() < 1 and gaps.max(axis=2).min(axis=1).max() < 1
+    assert len(rows) == len(others)
+    for ours, theirs in permutations([np.array(rows), np.array(others)]):
+        # Rounding decides which of the blocks that tie for the last place is within the limit.
+        ours = ours[ours[:, 4] > ours[:, 4].min() + 1e-6]
+        gaps = np.abs(ours[:, None] - theirs) / (*[pixels] * 4, score)
+        assert len(ours) > 5 and gaps.max(axis=2).min(axis=1).max() < 1
 
 
 @pytest.mark.parametrize(
@@ -253,7 +257,7 @@ def test_int8_keeps_the_ap_or_is_refused(tiny, records, page, tmp_path, monkeypa
     onnxruntime.InferenceSession(file, options)
     kinds = [node.op_type for node in onnx.load(tmp_path / "run.onnx").graph.node]
     assert "Conv" not in kinds and "QuantizeLinear" not in kinds[: kinds.index("QLinearConv")]
-    for vnni in (True, False):
+    for vnni in {backends._has_vnni(), False}:  # Without VNNI, the quick sums overflow.
         monkeypatch.setattr(backends, "_has_vnni", lambda vnni=vnni: vnni)
         _, scores = backends.OnnxBackend(file, 1)(page)
         assert scores.max() > 0.8

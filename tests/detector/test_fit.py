@@ -26,10 +26,10 @@ from read_d2.pages.layout import Collection
 HOSTILE = '<script>alert("x")</script> & 表: {{ 1 }}'
 OUR_LINES = r"\[\d\d:\d\d left\]|AP|Report|Model|The time was far too short|  graphkd fit"
 ENV = {**os.environ, "OMP_NUM_THREADS": "1"}
-# The command, where a zoo name without a version means v1, whose teacher is the quickest.
+# The command, in a zoo of the first DocLayNet models alone, whose teacher is the quickest.
 WITH_FIRST_VERSIONS = """
 from graphkd_d2 import zoo
-first = [name for name in zoo.names() if name.endswith("_v1")]
+first = [name for name in zoo.names() if name.startswith("doclaynet") and name.endswith("_v1")]
 zoo.names = lambda: first
 import graphkd_d2.__main__
 """
@@ -47,7 +47,7 @@ def arguments(pages, tmp_path_factory):
     classes = tuple(HOSTILE if name == "Table" else name for name in CLASSES)
     documents = [replace(page, document=f"book {n}") for n, page in enumerate(source.pages)]
     write_coco(Collection(documents, classes), root / "labels.json")
-    flags = "--minutes 0.5 --size 256 --synthetic --text-classes Text Title --rename Picture=Figure"
+    flags = "--minutes 0.3 --size 256 --synthetic --text-classes Text Title --rename Picture=Figure"
     paths = [root, "--out", root / "it's a: fit", "--unlabelled", root / "pile"]
     return ["fit", *map(str, paths), *flags.split()]
 
@@ -147,7 +147,7 @@ def test_a_finished_fit_is_left_as_it_is(out, arguments, capsys):
     assert main(arguments) == 0
     assert "AP" in capsys.readouterr().out
     assert main([*arguments, "--minutes", "2"]) == 1
-    assert "its minutes is 0.5" in capsys.readouterr().err
+    assert "its minutes is 0.3" in capsys.readouterr().err
     assert main([*arguments, "--drop", "Section-header"]) == 1
     assert "labels differ" in capsys.readouterr().err
     assert {file: file.stat().st_mtime_ns for file in out.rglob("*")} == before

@@ -30,7 +30,8 @@ def test_device_classes_and_optimiser_are_chosen(pages, tmp_path):
 
 def test_it_learns_its_pages(pages, tmp_path):
     longer = {
-        "SOLVER.MAX_ITER": 120,
+        "GRAPHKD.BACKBONE.TIMM_NAME": "test_resnet",
+        "SOLVER.MAX_ITER": 80,
         "SOLVER.BASE_LR": 0.005,
         "INPUT.MIN_SIZE_TRAIN": [192],
         "INPUT.MIN_SIZE_TEST": 192,
@@ -38,7 +39,7 @@ def test_it_learns_its_pages(pages, tmp_path):
         "GRAPHKD.INPUT.STRETCH_JITTER": 1.0,
         "GRAPHKD.INPUT.TONE_PROBABILITY": 0.0,
     }
-    assert train(small_config(pages, tmp_path, longer)).results["bbox"]["AP50"] > 15
+    assert train(small_config(pages, tmp_path, longer)).results["bbox"]["AP50"] > 50
 
 
 def test_checkpoints_hold_the_average_and_resume_with_the_live_weights(pages, tmp_path):
