@@ -4,8 +4,10 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data.datasets import coco
 
 from read_d2.formats.check import check_pages, numbered_by
 from read_d2.formats.finder import ImageFinder
@@ -40,18 +42,33 @@ def datasets_root() -> Path:
 
 def register_named_sets() -> None:
     """Register all of these sets. A user's own set takes its name, whether before or after."""
-    theirs, register = set(DatasetCatalog), DatasetCatalog.register
+    theirs = set(DatasetCatalog)
     register_public_sets()
     register_painted_sets()
-    ours = {name: DatasetCatalog[name] for name in set(DatasetCatalog) - theirs}
+    catalog = _YieldingCatalog(set(DatasetCatalog) - theirs)
+    DatasetCatalog.register = catalog.register
+    # On Detectron2's main branch, register_coco_instances passes over a name that it finds taken.
+    coco.DatasetCatalog = catalog
 
-    def register_over_ours(name: str, func: Callable[[], list]) -> None:
-        if name in ours and ours.pop(name) is DatasetCatalog.data.get(name):
+
+class _YieldingCatalog:
+    """``DatasetCatalog`` for those who register a set: the names of our own sets count as free."""
+
+    def __init__(self, names: set[str]) -> None:
+        self._ours = {name: DatasetCatalog[name] for name in names}
+        self._register = DatasetCatalog.register
+
+    def __contains__(self, name: str) -> bool:
+        return name in DatasetCatalog and DatasetCatalog[name] is not self._ours.get(name)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(DatasetCatalog, name)
+
+    def register(self, name: str, func: Callable[[], list]) -> None:
+        if name in DatasetCatalog and name not in self:
             DatasetCatalog.remove(name)
             MetadataCatalog.remove(name)
-        register(name, func)
-
-    DatasetCatalog.register = register_over_ours
+        self._register(name, func)
 
 
 def register_public_sets() -> None:

@@ -14,7 +14,7 @@ import torch
 import train_net
 from detectron2.config import get_cfg
 from detectron2.data import DatasetCatalog, MetadataCatalog, build_detection_train_loader
-from detectron2.data.datasets import register_coco_instances
+from detectron2.data.datasets import coco, register_coco_instances
 from detectron2.engine import DefaultPredictor, DefaultTrainer, defaults, hooks
 from detectron2.evaluation import COCOEvaluator
 from filelock import FileLock
@@ -118,6 +118,7 @@ def test_the_users_dataset_takes_the_name_of_ours(name, theirs_first, pages, mon
     monkeypatch.setattr(DatasetCatalog, "data", {})
     monkeypatch.setattr(MetadataCatalog, "data", {})
     monkeypatch.delattr(DatasetCatalog, "register")
+    monkeypatch.setattr(coco, "DatasetCatalog", DatasetCatalog)
     steps = [
         builtin.register_named_sets,
         lambda: register_coco_instances(name, {}, str(pages), str(pages.parent / "images")),
