@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.data.labeller import Labeller
-from graphkd_d2.inference.journal import Journal
+from graphkd_d2.inference.journal import Journal, page_key
 from read_d2.formats.coco import write_coco
 from read_d2.pages.documents import StoredPage, list_files, pages_of
 from read_d2.pages.errors import InputError
@@ -73,9 +73,9 @@ def label_pages(
         seconds: After this long, and the first few pages, no further one is labelled.
     """
     pages, deadline = list[Layout](), time.monotonic() + seconds
-    with closing(Journal(folder / "journal.jsonl", labeller.identity)) as journal:
+    with closing(Journal(folder / "journal.jsonl")) as journal:
         for number, source in enumerate(sources):
-            key = journal.key(source.file, source.number)
+            key = page_key(labeller.identity, source.file, source.number)
             if number >= _LEAST_PAGES and key not in journal and time.monotonic() > deadline:
                 break
             try:

@@ -48,8 +48,8 @@ class DetectionJob:
         self.detector, self.pages, self.places, self.overwrite = detector, pages, places, overwrite
         self.failures = self.scans = 0
         options = detector.score_threshold, detector.tidy, detector.text_layer, detector.direction
-        self._settings = [model_id, *options, places.format, str(places.draw), str(places.crops)]
-        self._keys = {page: page_key(self._settings, page.file, page.number) for page in pages}
+        settings = [model_id, *options, places.format, str(places.draw), str(places.crops)]
+        self._keys = {page: page_key(settings, page.file, page.number) for page in pages}
         self._inputs = {file.resolve() for file in places.inputs}
 
     def run(self, wait: Callable[[], None]) -> None:
@@ -61,7 +61,7 @@ class DetectionJob:
                     print(json.dumps(record), flush=True)
             return wait()
         with exclusive(self.places.journal, self.places.file or self.places.folder):
-            with closing(Journal(self.places.journal, self._settings)) as journal:
+            with closing(Journal(self.places.journal)) as journal:
                 self._check_places(journal)
                 left = [page for page in self.pages if not self._is_done(page, journal)]
                 finished = set(self.pages).difference(left)

@@ -12,7 +12,7 @@ Record = dict[str, Any]
 
 
 def page_key(job: Any, file: Path, page: int | None) -> bytes:
-    """Names a job's result for a page of a file as it is now."""
+    """Names the result for a page of a file as it is now. ``job`` is all that shapes it."""
     stat = file.stat() if file.exists() else None
     state = stat and (stat.st_size, stat.st_mtime_ns)
     return json.dumps([job, str(file), page, state]).encode()
@@ -39,13 +39,9 @@ def exclusive(journal: Path, results: Path | None) -> Iterator[None]:
 class Journal:
     """A file of one line for each page. Only the lines' offsets are kept in memory."""
 
-    def __init__(self, path: Path, job: Any) -> None:
-        """
-        Args:
-            job: Whatever shapes the results. Lines of another job do not count.
-        """
+    def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        self.path, self._job, self._file = path, job, path.open("a+b")
+        self.path, self._file = path, path.open("a+b")
         self._offsets: dict[bytes, int] = {}
         self._file.seek(0)
         end = 0
@@ -55,10 +51,6 @@ class Journal:
             self._offsets[line.partition(b"\t")[0]] = end
             end += len(line)
         self._file.truncate(end)
-
-    def key(self, file: Path, page: int | None) -> bytes:
-        """Names a page of a file as it is now."""
-        return page_key(self._job, file, page)
 
     def __contains__(self, key: bytes) -> bool:
         return key in self._offsets

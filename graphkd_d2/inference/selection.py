@@ -1,6 +1,5 @@
 """From the network's scored regions to one block for each part of the page."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from graphkd_d2.zoo.folder import Settings
 from read_d2.pages.boxes import areas, intersections, overlaps, survivors
 from read_d2.pages.layout import Layout
 from read_d2.pages.nesting import INSIDE
-from read_d2.pages.roles import FIGURES, class_roles
+from read_d2.pages.roles import FIGURES, role
 
 FILL = 0.1
 """Guesses down to this share of a model's threshold fill what its confident blocks leave."""
@@ -34,8 +33,7 @@ def select_blocks(boxes: NDArray, scores: NDArray, settings: Settings) -> Layout
     found = Layout(boxes[regions, labels % boxes.shape[1]].astype(float), labels, scores=presence)
     real = (presence > FILL * settings.score_threshold) & _have_area(found.boxes)
     ranking = np.argsort(-presence, kind="stable")
-    found = found.take(ranking[real[ranking]][:_MAX_CANDIDATES])
-    found = tidy_for(found, settings)
+    found = tidy(found.take(ranking[real[ranking]][:_MAX_CANDIDATES]), settings)
     return found.take(np.arange(len(found)) < settings.max_blocks)
 
 
@@ -68,36 +66,22 @@ def select(boxes: NDArray, scores: NDArray, threshold: float, nms: float, limit:
     return found.take(np.flatnonzero(keep)[:limit])
 
 
-def tidy_for(blocks: Layout, settings: Settings) -> Layout:
-    """:func:`tidy` with a model's threshold and classes."""
-    index = settings.classes.index
-    nested = [(index(outer), index(inner)) for outer, inner in settings.nested]
-    figures = np.flatnonzero(np.isin(class_roles(settings.classes), FIGURES)).tolist()
-    return tidy(blocks, settings.score_threshold, nested, figures)
-
-
-def tidy(
-    blocks: Layout, confident: float, nested: Sequence[tuple[int, int]], figures: Sequence[int] = ()
-) -> Layout:
-    """Of blocks given best first, those that neither repeat, hold nor lie in a better one.
-
-    Args:
-        confident: A block that scores less is a guess, and must keep well clear of the others.
-        nested: The outer and inner labels of blocks that may lie inside each other.
-        figures: The labels of tables and pictures, which give up no part of themselves.
-    """
+def tidy(blocks: Layout, settings: Settings) -> Layout:
+    """Of blocks given best first, those that neither repeat, hold nor lie in a better one."""
+    confident, index = settings.score_threshold, settings.classes.index
     boxes, scores, labels = blocks
     shared, area, sure = intersections(boxes, boxes), areas(boxes), scores > confident
     inside = shared >= INSIDE * area  # like the other matrices: [outer, inner]
     same = overlaps(boxes, boxes) > _DUPLICATE
     conflicts = np.where(sure[:, None] & sure, inside | same, shared > _GUESS_OVERLAP * area)
     allowed = np.zeros_like(inside)
-    for outer, inner in nested:
-        allowed |= (labels[:, None] == outer) & (labels == inner)
+    for outer, inner in settings.nested:
+        allowed |= (labels[:, None] == index(outer)) & (labels == index(inner))
 
     # A box drawn a little too large must not cost the running title or page number at its edge.
     at_rim = conflicts & ~allowed & (labels[:, None] != labels) & (area < _RIM * area[:, None])
-    at_rim &= ~np.isin(labels, figures)[:, None] & (scores > confident / 3)
+    is_figure = np.array([role(name) in FIGURES for name in settings.classes])
+    at_rim &= ~is_figure[labels, None] & (scores > confident / 3)
     for outer, inner in np.argwhere(at_rim):
         at_rim[outer, inner] = _without(boxes[outer], boxes[inner]) is not None
     allowed |= at_rim

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from graphkd_d2.inference.lines import Lines, level_lines, short_last_lines
-from graphkd_d2.inference.selection import tidy_for
+from graphkd_d2.inference.selection import tidy
 from graphkd_d2.inference.text_layer import NOBODY, find_owners
 from graphkd_d2.inference.views import View, Viewer, turned_image
 from read_d2.pages.boxes import areas, turned
@@ -66,7 +66,7 @@ def _by_words(viewer: Viewer, words: Words, right_to_left: bool) -> View:
     # A block counts from the view in which its own words are upright.
     _, scores, _ = blocks = stacked(candidates)
     blocks = blocks.take(np.argsort(-(scores + fits), kind="stable"))
-    return replace(view, blocks=tidy_for(blocks, viewer.settings))
+    return replace(view, blocks=tidy(blocks, viewer.settings))
 
 
 def _by_pixels(viewer: Viewer, lines: Lines, right_to_left: bool) -> View:

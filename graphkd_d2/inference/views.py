@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from graphkd_d2.inference.selection import second_guesses, select_blocks, tidy_for
+from graphkd_d2.inference.selection import second_guesses, select_blocks, tidy
 from graphkd_d2.inference.tiles import Tile, join_tiles, plan_tiles
 from graphkd_d2.zoo.folder import Settings
 from read_d2.pages.boxes import areas, intersections, turned
@@ -117,7 +117,7 @@ class Viewer:
         # Each tile is tidy already, so only blocks that reach into another can conflict.
         reached = intersections(joined.boxes, np.array([tile.box for tile in tiles])) > 0
         risky = (reached.sum(axis=1) > 1) | intersections(joined.boxes, large.boxes).any(axis=1)
-        tidied = tidy_for(stacked([large, joined.take(risky)]), self.settings)
+        tidied = tidy(stacked([large, joined.take(risky)]), self.settings)
         blocks = stacked([tidied, joined.take(~risky)])
         apart = all(np.array_equal(tile.core, tile.box) for tile in tiles)
         sheets = np.array([tile.core for tile in tiles]) if apart else None

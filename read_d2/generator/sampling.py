@@ -194,13 +194,8 @@ class Generator:
         mask = mask & self.prior.class_weights.any(1)[labels]  # Never a class that was not seen.
         boxes = boxes * np.tile(sizes, 2)[:, None]
         usable = (mask if label is None else mask & (labels == label)).any(1)
-        widths, heights = ([_plain(length) for length in side] for side in sizes.T.tolist())
+        widths, heights = sizes.T.tolist()
         return [
             Layout(boxes[i, mask[i]], labels[i, mask[i]], widths[i], heights[i])
             for i in np.flatnonzero(usable)
         ]
-
-
-def _plain(length: float) -> float:
-    """COCO readers expect whole page sizes as integers."""
-    return int(length) if length == int(length) else length

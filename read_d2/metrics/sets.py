@@ -98,9 +98,7 @@ class _Summary:
 
     def add(self, part: Collection) -> "_Summary":
         self.pages += len(part.pages)
-        labels = np.concatenate([np.empty(0, np.int64), *(page.labels for page in part.pages)])
-        counts = np.bincount(labels, minlength=len(part.classes)).tolist()
-        self.boxes.update(dict(zip(part.classes, counts, strict=True)))
+        self.boxes.update(dict(zip(part.classes, part.counts().tolist(), strict=True)))
         for name, values in spatial_metrics(part.pages).items():
             self._spatial[name] = self._spatial.get(name, 0.0) + float(values.sum())
         return self

@@ -18,7 +18,7 @@ _NAMES = {
     "formula": "formula equation math maths mathsregion",
     "footnote": "footnote footnotes",
     "header": "header pageheader runningtitle runningtitlezone",
-    "footer": "footer pagefooter catchword signaturemark quiremarkszone",
+    "footer": "footer pagefooter pagenumber catchword signaturemark quiremarkszone",
     "table": "table tableregion tablezone",
     "picture": "picture figure image imageregion illustration graphic graphiczone chart photograph",
 }

@@ -132,7 +132,7 @@ class Canvas:
             else:
                 tile = Image.new("RGB", (width, height), style.paper)
             brush = Brush(tile, style, self.materials, rng)
-            (painter or KINDS[kind][0])(brush)
+            (painter or KINDS[kind])(brush)
             if ink := brush.content():
                 patch, left, top = Patch(tile.crop(ink)), left + ink[0], top + ink[1]
                 # The cells of many fonts are a little taller than their letters.

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import class_key
+from read_d2.pages.roles import role
+from read_d2.pages.segmonto import zone_type
 from read_d2.render import prose
 from read_d2.render.formulas import paint_formula
 from read_d2.render.pictures import paint_picture
@@ -12,20 +14,17 @@ from read_d2.render.typeset import Brush
 
 Painter = Callable[[Brush], None]
 
-# For each kind: its painter, and the other class names that mean it, in lower-case letters.
-# These are fewer than the names of `pages.roles`: an old book's MainZone is text, but drawn modern
-# type would not look like it.
-KINDS: dict[str, tuple[Painter, str]] = {
-    "text": (prose.paint_text, "paragraph textregion body bodytext plaintext"),
-    "list": (prose.paint_list_item, "listitem"),
-    "caption": (prose.paint_caption, "figurecaption tablecaption"),
-    "footnote": (prose.paint_footnote, "footnotes"),
-    "heading": (prose.paint_heading, "sectionheader sectionheading subtitle headline"),
-    "title": (prose.paint_title, ""),
-    "running": (prose.paint_running_head, "pageheader pagefooter header footer pagenumber"),
-    "table": (paint_table, "tableregion"),
-    "formula": (paint_formula, "equation math maths mathsregion"),
-    "picture": (paint_picture, "figure image imageregion illustration graphic chart photograph"),
+KINDS: dict[str, Painter] = {
+    "text": prose.paint_text,
+    "list": prose.paint_list_item,
+    "caption": prose.paint_caption,
+    "footnote": prose.paint_footnote,
+    "heading": prose.paint_heading,
+    "title": prose.paint_title,
+    "running": prose.paint_running_head,
+    "table": paint_table,
+    "formula": paint_formula,
+    "picture": paint_picture,
 }
 
 
@@ -38,5 +37,10 @@ def kinds_of(classes: Sequence[str], chosen: Mapping[str, str]) -> list[str | No
             )
         if kind not in KINDS:
             raise InputError(f"there is no painter {kind!r}: use one of {list(KINDS)}")
-    known = {name: kind for kind, (_, names) in KINDS.items() for name in (kind, *names.split())}
-    return [chosen.get(name) or known.get(class_key(name)) for name in classes]
+    return [chosen.get(name) or _kind(name) for name in classes]
+
+
+def _kind(name: str) -> str | None:
+    if (key := class_key(zone_type(name))).endswith("zone"):  # modern type is no old book's
+        return None
+    return key if key in KINDS else "running" if role(name) in ("header", "footer") else role(name)
