@@ -44,7 +44,6 @@ def score_text(name: str, truth: Collection, pdfs: Path, yolo: Path | None) -> d
     truth = replace(truth, pages=[page for page, file in files.items() if file.exists()])
     model = graphkd_d2.load(name, score_threshold=AP_THRESHOLD)
     default = graphkd_d2.load(name).score_threshold
-    model.score_threshold = min(AP_THRESHOLD, default)
     peer = yolo and Yolo(yolo, model.threads, AP_THRESHOLD)
     characters, drawn, found = [], [], dict[str, list[Layout]]()
     for page in truth.pages:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from graphkd_d2.evaluation.scores import Matches, mean_docsim
+from graphkd_d2.evaluation.scores import AP_THRESHOLD, Matches, mean_docsim
 from graphkd_d2.inference.backends import Network, default_threads
 from graphkd_d2.inference.detector import Detector
 from graphkd_d2.zoo.folder import ONNX, WEIGHTS, ModelFolder
@@ -79,7 +79,8 @@ def measure(
     """
     backend, file = ("onnx", ONNX) if ONNX in model.checksums else ("torch", WEIGHTS)
     network = Network(model, backend)
-    default, low = (Detector(network, default_threads(), model.settings, t) for t in (None, 0))
+    default = Detector(network, default_threads(), model.settings)
+    low = Detector(network, default.threads, model.settings, AP_THRESHOLD)
     guesses, found, times = [], [], []
     for page in tqdm(truth.pages, "Scoring", unit="page", leave=False, disable=None):
         guesses.append(low.find(image := read_page(page.file_name)))

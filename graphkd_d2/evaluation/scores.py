@@ -11,14 +11,15 @@ from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from graphkd_d2.inference.selection import LOWEST_SCORE
 from read_d2.metrics import normalised_docsim
 from read_d2.pages.images import read_page
 from read_d2.pages.layout import Collection, Layout
 
 MAX_DETECTIONS = 1000
 """For each page and class. Under COCO's limit of 100, a page of 150 blocks could not pass AP 66."""
-AP_THRESHOLD = 0.01
-"""The usual score threshold for AP, where a detector simply drops what scores less."""
+AP_THRESHOLD = LOWEST_SCORE
+"""The usual score threshold for AP. With it, ``load`` gives every guess of any model."""
 _THRESHOLDS = np.arange(1, 19) / 20
 
 

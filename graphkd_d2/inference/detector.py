@@ -13,7 +13,7 @@ from PIL import Image
 from graphkd_d2.inference.batch import Input, detect_page, files_of, in_memory, map_pages
 from graphkd_d2.inference.line_numbers import without_line_numbers
 from graphkd_d2.inference.results import PageResult
-from graphkd_d2.inference.selection import FILL, select
+from graphkd_d2.inference.selection import FILL, reported, select
 from graphkd_d2.inference.text import is_right_to_left
 from graphkd_d2.inference.text_layer import (
     find_owners,
@@ -65,9 +65,9 @@ class Detector:
             raise InputError(f"the direction is 'ltr' or 'rtl', not {direction!r}")
         self.classes, self.text_layer, self.direction = settings.classes, text_layer, direction
         self._roles, self._floor = class_roles(self.classes), FILL * settings.score_threshold
-        default = self._floor if tidy else settings.score_threshold
+        self._default = float(reported(self._floor)) if tidy else settings.score_threshold
         self.score_threshold = checked_threshold(
-            default if score_threshold is None else score_threshold
+            self._default if score_threshold is None else score_threshold
         )
 
     def detect(self, image: Page) -> "layoutparser.Layout":
@@ -101,7 +101,7 @@ class Detector:
         words = None if words is None else visible_words(words, page.image)
         if words and self.tidy:
             paper = without_line_numbers(paper, words)
-        guessing = self.score_threshold < self._floor
+        guessing = self.score_threshold < self._default
         viewer = Viewer(
             replace(page, image=paper), self.backend(threads), self.settings, threads, guessing
         )
@@ -130,7 +130,7 @@ class Detector:
             texts = blocks.texts and blocks.texts + ("",) * len(guesses)
             blocks = replace(stacked([blocks, guesses]), texts=texts)
         boxes = turned(blocks.boxes, -view.turns, (blocks.width, blocks.height))
-        return replace(blocks, boxes=boxes)
+        return replace(blocks, boxes=boxes, scores=reported(np.asarray(blocks.scores)))
 
     def _untidy_blocks(self, viewer: Viewer, words: Words | None) -> Layout:
         """What Detectron2 itself would give, with each word in the smallest box that holds it."""

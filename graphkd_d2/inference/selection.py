@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from graphkd_d2.zoo.folder import Settings
 from read_d2.pages.boxes import areas, intersections, overlaps, survivors
@@ -13,6 +13,8 @@ from read_d2.pages.roles import FIGURES, role
 
 FILL = 0.1
 """Guesses down to this share of a model's threshold fill what its confident blocks leave."""
+LOWEST_SCORE = 0.01
+"""Every score that ``detect`` gives lies above this, the usual threshold for measuring AP."""
 _DUPLICATE = 0.6  # the IoU at which two confident blocks are the same
 _GUESS_OVERLAP = 0.3  # a guess may share this much of the smaller box with a better block
 _RIM = 0.3  # the share of its area that a block may give up to a small one at its edge
@@ -48,6 +50,15 @@ def second_guesses(boxes: NDArray, scores: NDArray, blocks: Layout, settings: Se
     alike = overlaps(found.boxes, blocks.boxes) > settings.nms
     boxes, scores, labels = found.take(~(alike & (found.labels[:, None] == blocks.labels)).any(1))
     return Layout(boxes, labels, scores=0.999 * floor * np.sqrt(scores))
+
+
+def reported(scores: ArrayLike) -> NDArray:
+    """Scores as users get them: in the same order, but all above ``LOWEST_SCORE``.
+
+    The scores of second guesses follow the model's threshold. Without this, a user's threshold of
+    0.01 would keep most of one model's, and none of another's.
+    """
+    return np.maximum(scores, LOWEST_SCORE + np.divide(scores, 2))
 
 
 def select(boxes: NDArray, scores: NDArray, threshold: float, nms: float, limit: int) -> Layout:

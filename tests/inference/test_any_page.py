@@ -1,6 +1,7 @@
 """Turned, long, dense and right-to-left pages, through the zoo's student."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from PIL import Image
 
 import graphkd_d2
+from graphkd_d2.inference.detector import Detector
 from graphkd_d2.inference.tiles import Tile, join_tiles
 from read_d2.pages.boxes import overlaps, turned
 from read_d2.pages.documents import single_page
@@ -107,3 +109,13 @@ def test_a_block_that_a_cut_divides_is_joined():
     joined = join_tiles(tiles, [upper, lower])
     assert joined.boxes.tolist() == [[0, 80, 42, 160], [50, 70, 90, 98]]
     assert joined.labels.tolist() == [2, 0]
+
+
+@pytest.mark.parametrize("own", [0.1, 0.55])
+def test_the_usual_threshold_for_ap_gives_every_guess_whatever_the_models_own(model, own):
+    settings, page = replace(model.settings, score_threshold=own), single_page(HARD / "authors.pdf")
+    default, low, every = (
+        Detector(model.backend, 1, settings, threshold).find(page) for threshold in (None, 0.01, 0)
+    )
+    assert low.scores.tolist() == every.scores.tolist()
+    assert low.scores[len(default) :].max() < default.scores.min()
