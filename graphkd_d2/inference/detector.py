@@ -130,7 +130,8 @@ class Detector:
             texts = blocks.texts and blocks.texts + ("",) * len(guesses)
             blocks = replace(stacked([blocks, guesses]), texts=texts)
         boxes = turned(blocks.boxes, -view.turns, (blocks.width, blocks.height))
-        return replace(blocks, boxes=boxes, scores=reported(np.asarray(blocks.scores)))
+        scores, turns = reported(np.asarray(blocks.scores)), 0 if view.vertical else view.turns
+        return replace(blocks, boxes=boxes, scores=scores, turns=turns)
 
     def _untidy_blocks(self, viewer: Viewer, words: Words | None) -> Layout:
         """What Detectron2 itself would give, with each word in the smallest box that holds it."""

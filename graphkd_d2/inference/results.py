@@ -11,9 +11,13 @@ from PIL import Image
 
 from graphkd_d2.inference.captions import link_captions
 from graphkd_d2.inference.drawing import draw_blocks
+from graphkd_d2.inference.text import upright_turns
+from graphkd_d2.inference.text_layer import find_owners
+from graphkd_d2.inference.views import turned_image
 from read_d2.pages.documents import PageImage
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Layout
+from read_d2.pages.roles import role
 
 if TYPE_CHECKING:
     import layoutparser
@@ -88,17 +92,22 @@ class PageResult:
         }
 
     def crop(self, index: int, dpi: float = PRINT_DPI) -> Image.Image:
-        """A block with a thin margin: drawn anew from a PDF, or in an image file's own pixels."""
+        """A block, upright and with a thin margin: drawn anew from a PDF, or in its own pixels."""
         source, blocks = self._require_page()
         size = source.image.size
         box = (blocks.boxes[index] + _MARGIN * max(size) * np.array([-1, -1, 1, 1])).clip(
             0, size * 2
         )
+        turns, words = blocks.turns, source.characters
+        # A table may lie on its side on an upright page. A chart's labels run in all directions.
+        if words and role(self.classes[blocks.labels[index]]) != "picture":
+            own = words.take(find_owners(box[None], words) == 0)
+            turns = upright_turns(own) if own else turns
         if source.to_points is None:
-            return source.region(box)
+            return turned_image(source.region(box), turns)
         pixels_an_inch = 72 / np.hypot(*source.to_points[0])
         scale = min(dpi / pixels_an_inch, _LONGEST_CROP / max(box[2:] - box[:2]))
-        crop = source.region(box, scale)
+        crop = turned_image(source.region(box, scale), turns)
         crop.info["dpi"] = (round(scale * pixels_an_inch),) * 2
         return crop
 

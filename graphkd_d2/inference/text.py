@@ -23,6 +23,13 @@ def is_right_to_left(text: str) -> bool:
     return count > 0 and count > len(_LEFT_TO_RIGHT.findall(text))
 
 
+def upright_turns(words: Words) -> int:
+    """The quarter turns anticlockwise that stand most of these letters upright."""
+    turns = int(np.bincount(words.angles // 90, list(map(len, words.texts))).argmax())
+    text = "".join(words.texts)
+    return 0 if turns == 1 and 2 * len(re.findall(_CJK, text)) > len(text) else turns
+
+
 def block_text(words: Words, numbers: NDArray, in_rows: bool, page_words: Counter[str]) -> str:
     """The text of one block.
 

@@ -9,6 +9,7 @@ from PIL import Image
 
 from graphkd_d2.inference.lines import Lines, level_lines, short_last_lines
 from graphkd_d2.inference.selection import tidy
+from graphkd_d2.inference.text import upright_turns
 from graphkd_d2.inference.text_layer import NOBODY, find_owners
 from graphkd_d2.inference.views import View, Viewer, turned_image
 from read_d2.pages.boxes import areas, turned
@@ -19,6 +20,7 @@ from read_d2.pages.roles import FIGURES, class_roles
 
 _PLAINLY_LEVEL = 0.6  # a strength of lines that text on its side all but never has
 _ENOUGH = 60  # words, or pieces of lines, to tell the size of a page's type
+_LATIN_LEAN = 3  # in standard errors; ideographs have no lean
 _MAX_REDRAWN_PIXELS = 16e6
 
 
@@ -47,6 +49,7 @@ def _by_words(viewer: Viewer, words: Words, right_to_left: bool) -> View:
     size = float(np.median(words.sizes)) if len(words) >= _ENOUGH else 0
     look = cache(lambda turns: viewer.view(turns, size, right_to_left))
     view = _surer(viewer, look(main), look(0)) if main else look(0)
+    view = replace(view, vertical=main == 1 and not upright_turns(words))
     # A turned page often keeps its running head upright.
     others = [t for t in range(4) if t != main and shares[t] > (0.15 if t else 0)]
     if not others:
@@ -94,7 +97,8 @@ def _by_pixels(viewer: Viewer, lines: Lines, right_to_left: bool) -> View:
         # Vertical Chinese and Japanese read in order after one turn, so that wins a tie.
         best = better(view(1, across), view(3, across), across, 0.05)
         if viewer.confidence(best.blocks) + lead / 2 > viewer.confidence(plain.blocks) + 0.05:
-            return _surer(viewer, best, plain)
+            vertical = best.turns == 1 and across.lean < _LATIN_LEAN
+            return replace(_surer(viewer, best, plain), vertical=vertical)
     return better(plain, view(2, lines), lines, 0.15) if lines.lean < -0.5 else plain
 
 

@@ -31,12 +31,15 @@ class View:
         blocks: In the pixels of the turned page.
         guesses: The second guesses, if they were asked for and the page was seen whole.
         sheets: (n, 4) the pages, if white space divides this one into several.
+        vertical: Whether the turn may only have levelled the lines of Chinese or Japanese, on a
+            page that was upright.
     """
 
     turns: int
     blocks: Layout
     guesses: Layout | None = None
     sheets: NDArray[np.float64] | None = None
+    vertical: bool = False
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Layout:
         scores: (n,) a detector's confidence in each box; None for annotations.
         texts: The text in each box; None if it is not known.
         source: The annotation file that the page was read from, if any.
+        turns: The quarter turns anticlockwise that a detector found to stand the page upright.
     """
 
     boxes: NDArray[np.float64]
@@ -38,6 +39,7 @@ class Layout:
     scores: NDArray[np.floating] | None = None
     texts: tuple[str, ...] | None = None
     source: str = ""
+    turns: int = 0
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -11,6 +11,7 @@ from PIL import Image
 
 import graphkd_d2
 from graphkd_d2.inference.detector import Detector
+from graphkd_d2.inference.lines import level_lines
 from graphkd_d2.inference.tiles import Tile, join_tiles
 from read_d2.pages.boxes import overlaps, turned
 from read_d2.pages.documents import single_page
@@ -119,3 +120,15 @@ def test_the_usual_threshold_for_ap_gives_every_guess_whatever_the_models_own(mo
     )
     assert low.scores.tolist() == every.scores.tolist()
     assert low.scores[len(default) :].max() < default.scores.min()
+
+
+@pytest.mark.parametrize("name", ["sideways_table.pdf", "sideways.png", "vertical.png"])
+def test_crops_stand_upright(model, name):
+    (page,) = model.detect_all(HARD / name)
+    sizes = page.blocks.boxes[:, 2:] - page.blocks.boxes[:, :2]
+    largest = sizes.prod(axis=1).argmax()
+    crop = page.crop(largest, dpi=100)
+    is_turned = (crop.width > crop.height) != (sizes[largest, 0] > sizes[largest, 1])
+    assert is_turned == (name != "vertical.png")
+    if is_turned:
+        assert level_lines(crop).lean > 0  # and not upside down
