@@ -42,15 +42,20 @@ def _text(class_name: str, text: str) -> str:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         return f"{fence}\n{text}\n{fence}"
     if kind == "heading":
-        return ("# " if class_key(class_name) == "title" else "## ") + _escaped(text)
+        return ("# " if class_key(class_name) == "title" else "## ") + _inline(text)
     if kind != "list":
         return _escaped(text)
     if numbered := re.match(r"\d{1,9}[.)] ", text):
         return numbered[0] + _escaped(text[numbered.end() :])
-    return "- " + _escaped(_BULLET.sub("", text))
+    # A block may hold several items.
+    items = re.split(f" (?={text[0]} )", text) if text[0] in "•●▪■" else [text]
+    return "\n\n".join("- " + _escaped(_BULLET.sub("", item)) for item in items)
+
+
+def _inline(text: str) -> str:
+    return _INLINE_MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def _escaped(text: str) -> str:
     """One line, in which nothing starts a quote, a list or a rule."""
-    line = _INLINE_MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"^(?=[-+>])|^\d+(?=[.)](?: |$))", r"\g<0>\\", line)
+    return re.sub(r"^(?=[-+>])|^\d+(?=[.)](?: |$))", r"\g<0>\\", _inline(text))

@@ -51,7 +51,8 @@ def block_text(words: Words, numbers: NDArray, in_rows: bool, page_words: Counte
     level, tall = top + np.minimum(heights, 1.5 * line) / 2, heights > 1.8 * line
     step = level[1:] - level[:-1]
     jumps = (numbers[1:] - numbers[:-1] > 1) | (step < -line) | (tall[1:] != tall[:-1])
-    if in_rows and (step < -np.ptp(level) / 2 - line).any():  # stored by columns, not by cells
+    # From the foot back to the top: it is stored by columns, and not by cells of several lines.
+    if in_rows and (step < -max(np.ptp(level) / 2 + line, 0.85 * np.ptp(level))).any():
         jumps |= abs(step) > 0.6 * line
     if jumps.any():
         starts, run = np.flatnonzero(np.append(True, jumps)), np.append(0, jumps.cumsum())

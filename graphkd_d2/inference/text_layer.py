@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from graphkd_d2.inference.leftovers import leftover_blocks
+from graphkd_d2.inference.line_numbers import counting_column
 from graphkd_d2.inference.text import block_text
 from read_d2.pages.boxes import areas, enclosing, intersections, overlaps
 from read_d2.pages.characters import Words
@@ -108,6 +109,8 @@ def fit_to_words(
             bulleted = words.texts[members[0]][0] in _BULLETS and "list" in names
             if bulleted and kinds[index] in ("text", "heading", "caption"):
                 blocks.labels[index] = names.index("list")
+            elif kinds[index] in ("header", "footer") and _is_body(blocks, index, words, members):
+                blocks.labels[index] = names.index("text")
 
     groups = leftover_blocks(words, np.flatnonzero(owners == NOBODY), blocks.boxes)
     for number, (group, is_furniture) in enumerate(groups, len(blocks)):
@@ -204,6 +207,14 @@ def _edges(box: NDArray, word_boxes: NDArray, kind: str) -> NDArray:
     centres = (word_boxes[:, :2] + word_boxes[:, 2:]) / 2
     sticking_out = ((centres < box[:2]) | (centres > box[2:])).any(axis=1)
     return enclosing(np.vstack([box, word_boxes[sticking_out]]))
+
+
+def _is_body(blocks: Layout, index: int, words: Words, members: NDArray) -> bool:
+    """Whether a supposed running head is level text amid the page, which Markdown must keep."""
+    left, top, right, bottom = blocks.unit_boxes[index]
+    amid = _MARGIN < left and right < 1 - _MARGIN and 0.25 < (top + bottom) / 2 < 0.7
+    level = amid and not words.angles[members].any()
+    return level and not len(counting_column(words, members, steps=(1, 5, 10)))
 
 
 def _with_running_heads(

@@ -240,3 +240,9 @@ def test_letters_beyond_ascii_are_drawn(names):
         draw_blocks(page, layout([(n, (9, 9, 50, 50), "")], [n], page.size), [n]) for n in names
     ]
     assert drawn[0] != drawn[1]  # as two empty boxes would be
+
+
+def test_markdown_parts_the_items_of_one_block_and_leaves_numbered_headings_plain():
+    blocks = [{"type": "Title", "text": "1. Aims"}, {"type": "List-item", "text": "• a • b"}]
+    text = page_markdown({"file": "a.pdf", "page": 1, "blocks": blocks}, str)
+    assert text.endswith("# 1. Aims\n\n- a\n\n- b\n\n")

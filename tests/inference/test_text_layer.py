@@ -181,3 +181,20 @@ def test_a_text_block_that_starts_with_a_bullet_is_a_list_item():
 def test_the_direction_is_that_of_most_letters():
     assert is_right_to_left("שלום עולם PDF 2024")
     assert not is_right_to_left("The word שלום means peace") and not is_right_to_left("2024")
+
+
+def test_cells_of_many_lines_stay_whole_in_a_table_of_few_rows():
+    content = lines("head") + lines(*"abcdef", y=115) + lines(*"ghijkl", x=150, y=115)
+    found = read(content + lines("foot", y=190), [WHOLE], [1])
+    assert found.texts[0].split() == ["head", *"abcdefghijkl", "foot"]
+
+
+def test_a_full_stop_stays_close_to_a_footnote_mark():
+    content = text("Ready") + text("1", 78.9, 95, size=6) + text(". Next", 82.2)
+    assert "1. Next" in read(content, [WHOLE]).texts[0]
+
+
+def test_a_running_head_amid_the_page_is_text():
+    boxes = [[45, 8, 120, 24], [45, 188, 120, 204]]
+    found = read(text("Annual report", y=20) + text("Kept", y=200), boxes, [2, 2])
+    assert [CLASSES[label] for label in found.labels] == ["Page-header", "Text"]
