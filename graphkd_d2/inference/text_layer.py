@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -150,7 +151,8 @@ def stored_spans(owners: NDArray, count: int) -> NDArray[np.float64]:
 def members_of(owners: NDArray, count: int) -> list[NDArray[np.int64]]:
     """For each of ``count`` blocks, the indices of its words, in their stored order."""
     order = np.argsort(owners, kind="stable")
-    return np.split(order, np.searchsorted(owners[order], np.arange(count)))[1:]
+    starts = np.searchsorted(owners[order], np.arange(count + 1)).tolist()
+    return [order[start:end] for start, end in pairwise(starts)]
 
 
 def _without_watermarks(blocks: Layout, words: Words) -> Layout:

@@ -190,7 +190,7 @@ class _Styles(NamedTuple):
 
 def _read_words(page: _TextPage, to_pixels: NDArray[np.float64]) -> Words | None:
     every_code = np.array(page.ask("GetUnicode", range(page.count), ctypes.c_uint), np.int64)
-    indices = np.flatnonzero(~np.isin(every_code, _SPACES))
+    indices = np.flatnonzero(~np.isin(every_code, _SPACES, kind="table"))
     if not len(indices):
         return None
     codes = every_code[indices]

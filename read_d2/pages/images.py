@@ -168,9 +168,12 @@ def resized(page: Image.Image, width: int, height: int, threads: int) -> NDArray
     One thread does both halves too: they round a few pixels differently from the whole.
     """
 
+    page = _only_channel(page) or page
+
     def band(top: int, bottom: int) -> NDArray[np.uint8]:
         source = 0, top * page.height / height, page.width, bottom * page.height / height
-        return np.asarray(page.resize((width, bottom - top), Image.Resampling.BILINEAR, source))
+        part = page.resize((width, bottom - top), Image.Resampling.BILINEAR, source)
+        return np.asarray(part.convert("RGB") if part.mode == "L" else part)
 
     if height < 2:
         return band(0, height)
@@ -179,6 +182,15 @@ def resized(page: Image.Image, width: int, height: int, threads: int) -> NDArray
     with ThreadPoolExecutor(1) as helper:
         lower = helper.submit(band, height // 2, height)
         return np.concatenate([band(0, height // 2), lower.result()])
+
+
+def _only_channel(page: Image.Image) -> Image.Image | None:
+    """One channel of an RGB page that is all grey, as half of all pages are. It resizes faster."""
+    for image in (page.resize((48, 64), Image.Resampling.NEAREST), page):
+        red, green, blue = image.split()
+        if not red.tobytes() == green.tobytes() == blue.tobytes():
+            return None
+    return green
 
 
 def _load(image: Image.Image) -> None:

@@ -16,6 +16,7 @@ from graphkd_d2.inference.tiles import Tile, join_tiles
 from read_d2.pages.boxes import overlaps, turned
 from read_d2.pages.documents import single_page
 from read_d2.pages.errors import InputError
+from read_d2.pages.images import resized
 from read_d2.pages.layout import Layout
 
 TINY, HARD = "doclaynet_tiny_v1", Path(__file__).parent / "hard"
@@ -132,3 +133,11 @@ def test_crops_stand_upright(model, name):
     assert is_turned == (name != "vertical.png")
     if is_turned:
         assert level_lines(crop).lean > 0  # and not upside down
+
+
+@pytest.mark.parametrize("dot", [(9, 9, 9), (255, 0, 0)])
+def test_the_quick_way_to_resize_grey_pages_changes_no_pixel(dot):
+    page = Image.effect_noise((300, 400), 60).convert("RGB")
+    page.putpixel((0, 0), dot)
+    expected = page.resize((150, 200), Image.Resampling.BILINEAR)
+    assert np.array_equal(resized(page, 150, 200, threads=1), expected)
