@@ -51,8 +51,7 @@ def block_text(words: Words, numbers: NDArray, in_rows: bool, page_words: Counte
     level, tall = top + np.minimum(heights, 1.5 * line) / 2, heights > 1.8 * line
     step = level[1:] - level[:-1]
     jumps = (numbers[1:] - numbers[:-1] > 1) | (step < -line) | (tall[1:] != tall[:-1])
-    # From the foot back to the top: it is stored by columns, and not by cells of several lines.
-    if in_rows and (step < -max(np.ptp(level) / 2 + line, 0.85 * np.ptp(level))).any():
+    if in_rows and _is_stored_by_columns(level, line):
         jumps |= abs(step) > 0.6 * line
     if jumps.any():
         starts, run = np.flatnonzero(np.append(True, jumps)), np.append(0, jumps.cumsum())
@@ -72,6 +71,16 @@ def block_text(words: Words, numbers: NDArray, in_rows: bool, page_words: Counte
             text = _BROKEN_WORD.sub(lambda match: _mended(match[1], match[2], page_words), text)
         text = _BREAK_IN_CJK.sub("", text).replace("\n", " ")
     return re.sub(rf"{SOFT_HYPHEN}(?=\w)", "", text).replace(SOFT_HYPHEN, "-")
+
+
+def _is_stored_by_columns(levels: NDArray, line: float) -> bool:
+    """Whether words at these heights go from the foot back to the top, and then down again.
+
+    Cells of several lines go less far up, and a heading that is stored last does not go down.
+    """
+    height = np.ptp(levels)
+    tops = np.flatnonzero(np.diff(levels) < -max(height / 2 + line, 0.85 * height)) + 1
+    return len(tops) > 0 and levels[tops[0] :].max() - levels[tops[0]] > height / 2
 
 
 def _rows(levels: NDArray, tolerance: float) -> NDArray[np.int64]:

@@ -214,7 +214,7 @@ def _edges(box: NDArray, word_boxes: NDArray, kind: str) -> NDArray:
 def _is_body(blocks: Layout, index: int, words: Words, members: NDArray) -> bool:
     """Whether a supposed running head is level text amid the page, which Markdown must keep."""
     left, top, right, bottom = blocks.unit_boxes[index]
-    amid = _MARGIN < left and right < 1 - _MARGIN and 0.25 < (top + bottom) / 2 < 0.7
+    amid = left > _MARGIN and right < 1 - _MARGIN and 0.25 < (top + bottom) / 2 < 0.7
     level = amid and not words.angles[members].any()
     return level and not len(counting_column(words, members, steps=(1, 5, 10)))
 

@@ -271,7 +271,7 @@ def _word_starts(
     spaced = np.append(True, (spaced[1:] | (gap > larger / 2) | (step > 0.8 * larger)) & ~below)
     # PDFium puts a space after every superscript, even where a full stop touches it.
     spaced[1:] &= ~(
-        np.isin(codes[1:], list(b".,;:)")) & (gap < smaller / 20) & (down > smaller / 10)
+        np.isin(codes[1:], list(b".,;:)")) & (gap < smaller / 6) & (down > smaller / 10)
     )
     apart = spaced[1:] | (larger > 1.8 * smaller) | (codes[:-1] == _LINE_END_HYPHEN)
     starts = np.flatnonzero(np.append(True, apart))

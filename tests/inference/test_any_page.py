@@ -11,9 +11,8 @@ from PIL import Image
 
 import graphkd_d2
 from graphkd_d2.inference.detector import Detector
-from graphkd_d2.inference.lines import level_lines
 from graphkd_d2.inference.tiles import Tile, join_tiles
-from read_d2.pages.boxes import overlaps, turned
+from read_d2.pages.boxes import areas, overlaps, turned
 from read_d2.pages.documents import single_page
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import resized
@@ -123,16 +122,16 @@ def test_the_usual_threshold_for_ap_gives_every_guess_whatever_the_models_own(mo
     assert low.scores[len(default) :].max() < default.scores.min()
 
 
-@pytest.mark.parametrize("name", ["sideways_table.pdf", "sideways.png", "vertical.png"])
-def test_crops_stand_upright(model, name):
+@pytest.mark.parametrize(
+    ("name", "turns"), [("sideways_table.pdf", 3), ("sideways.png", 3), ("vertical.png", 0)]
+)
+def test_crops_stand_upright(model, name, turns):
     (page,) = model.detect_all(HARD / name)
-    sizes = page.blocks.boxes[:, 2:] - page.blocks.boxes[:, :2]
-    largest = sizes.prod(axis=1).argmax()
-    crop = page.crop(largest, dpi=100)
-    is_turned = (crop.width > crop.height) != (sizes[largest, 0] > sizes[largest, 1])
-    assert is_turned == (name != "vertical.png")
-    if is_turned:
-        assert level_lines(crop).lean > 0  # and not upside down
+    largest = areas(page.blocks.boxes).argmax()
+    crop, part = page.crop(largest, dpi=100), page.source.region(page.blocks.boxes[largest])
+    small = [np.ravel(image.convert("L").resize((16, 16))) for image in (crop, part)]
+    turnings = [np.rot90(small[1].reshape(16, 16), n).ravel() for n in range(4)]
+    assert np.corrcoef(small[0], turnings)[0, 1:].argmax() == turns
 
 
 @pytest.mark.parametrize("dot", [(9, 9, 9), (255, 0, 0)])

@@ -185,8 +185,8 @@ def test_the_direction_is_that_of_most_letters():
 
 def test_cells_of_many_lines_stay_whole_in_a_table_of_few_rows():
     content = lines("head") + lines(*"abcdef", y=115) + lines(*"ghijkl", x=150, y=115)
-    found = read(content + lines("foot", y=190), [WHOLE], [1])
-    assert found.texts[0].split() == ["head", *"abcdefghijkl", "foot"]
+    found = read(content + lines("foot", y=190) + lines("late", x=150), [WHOLE], [1])
+    assert all("\n".join(cell) in found.texts[0] for cell in ("abcdef", "ghijkl"))
 
 
 def test_a_full_stop_stays_close_to_a_footnote_mark():
