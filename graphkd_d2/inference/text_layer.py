@@ -215,7 +215,8 @@ def _is_body(blocks: Layout, index: int, words: Words, members: NDArray) -> bool
     """Whether a supposed running head is level text amid the page, which Markdown must keep."""
     left, top, right, bottom = blocks.unit_boxes[index]
     amid = left > _MARGIN and right < 1 - _MARGIN and 0.25 < (top + bottom) / 2 < 0.7
-    level = amid and not words.angles[members].any()
+    # One word is the page number, which on a page that is half full may stand right under the text.
+    level = amid and len(members) > 1 and not words.angles[members].any()
     return level and not len(counting_column(words, members, steps=(1, 5, 10)))
 
 

@@ -196,5 +196,5 @@ def test_a_full_stop_stays_close_to_a_footnote_mark():
 
 def test_a_running_head_amid_the_page_is_text():
     boxes = [[45, 8, 120, 24], [45, 188, 120, 204]]
-    found = read(text("Annual report", y=20) + text("Kept", y=200), boxes, [2, 2])
+    found = read(text("Annual report", y=20) + text("Kept here", y=200), boxes, [2, 2])
     assert [CLASSES[label] for label in found.labels] == ["Page-header", "Text"]
