@@ -73,9 +73,10 @@ def label_pages(
         seconds: After this long, and the first few pages, no further one is labelled.
     """
     pages, deadline = list[Layout](), time.monotonic() + seconds
+    identity = labeller.identity  # which reads the teacher's weights
     with closing(Journal(folder / "journal.jsonl")) as journal:
         for number, source in enumerate(sources):
-            key = page_key(labeller.identity, source.file, source.number)
+            key = page_key(identity, source.file, source.number)
             if number >= _LEAST_PAGES and key not in journal and time.monotonic() > deadline:
                 break
             try:
