@@ -52,7 +52,7 @@ def correlations(model: Any, batch: list[dict]) -> tuple[Tensor, Tensor]:
     boxes = [page.proposal_boxes for page in outputs.proposals]
     cells = pool_evenly(outputs.features[name], teacher.levels[name].stride, boxes, 7).flatten(1, 2)
     labels = torch.cat([page.gt_classes for page in targets])
-    return cell_correlation(cells).cpu(), criterion.split(cells, labels, -1).cpu()
+    return cell_correlation(cells).cpu(), criterion.split([cells], labels, -1).cpu()
 
 
 def measure(cfg: CfgNode, count: int) -> dict[str, Any]:

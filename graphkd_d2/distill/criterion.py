@@ -58,10 +58,10 @@ class GraphCriterion:
             labels: Each page's (n,) ground-truth classes, in which K is the background.
         """
         terms: dict[str, list[Tensor]] = defaultdict(list)
-        weights, splits, vertices = dict(self.weights), [], 0
-        for student, teacher, page_labels in zip(students, teachers, labels, strict=True):
-            is_text = self.split(teacher.features, page_labels, student.logits.shape[1] - 1)
-            splits.append(is_text)
+        weights, vertices, background = dict(self.weights), 0, students[0].logits.shape[1] - 1
+        all_text = self.split([page.features for page in teachers], torch.cat(labels), background)
+        pages = zip(students, teachers, labels, all_text.split([*map(len, labels)]), strict=True)
+        for student, teacher, page_labels, is_text in pages:
             if weights["TEXT"] or weights["NONTEXT"]:
                 text, nontext = losses.node_losses(
                     student.nodes, teacher.nodes, is_text, self.node_distance
@@ -83,19 +83,20 @@ class GraphCriterion:
                     losses.logit_loss(student.logits, teacher.logits, self.temperature)
                 )
 
-        is_text = torch.cat(splits)
         if self.adaptive_text_weight:
-            weights["TEXT"] *= float(losses.text_ratio(is_text))
-        counts = {"text": int(is_text.sum()), "nontext": int((~is_text).sum()), "merged": vertices}
+            weights["TEXT"] *= float(losses.text_ratio(all_text))
+        texts = int(all_text.sum())
+        counts = {"text": texts, "nontext": len(all_text) - texts, "merged": vertices}
         return (
             {LOSSES[k]: weights[k] * torch.stack(x).mean() for k, x in terms.items() if weights[k]},
             {f"graph/{name}_nodes": count / len(labels) for name, count in counts.items()},
         )
 
-    def split(self, teacher_features: Tensor, labels: Tensor, background: int) -> Tensor:
-        """(n,) flags on the text nodes."""
+    def split(self, teacher_features: list[Tensor], labels: Tensor, background: int) -> Tensor:
+        """(R,) flags on the text nodes, from each page's features and the batch's (R,) labels."""
         if self.text_labels is None:
-            is_text = graph.cell_correlation(teacher_features) > self.covariance_threshold
+            correlations = torch.cat([graph.cell_correlation(page) for page in teacher_features])
+            is_text = correlations > self.covariance_threshold
         else:
             is_text = torch.isin(labels, labels.new_tensor(self.text_labels))
         return is_text | (labels == background)

@@ -52,7 +52,8 @@ def node_losses(
 ) -> tuple[Tensor, Tensor]:
     """The mean distance between (n, D) nodes: over the text nodes, and over the others."""
     distances = DISTANCES[distance](student, teacher)
-    return _mean(distances[is_text]), _mean(distances[~is_text])
+    text, nontext = ((distances * x).sum() / x.sum().clamp(min=1) for x in (is_text, ~is_text))
+    return text, nontext
 
 
 def edge_loss(student: Tensor, teacher: Tensor, distance: str) -> Tensor:
@@ -63,9 +64,10 @@ def edge_loss(student: Tensor, teacher: Tensor, distance: str) -> Tensor:
     count = len(teacher)
     if count < 2:
         return student.sum() * 0
-    apart = ~torch.eye(count, dtype=torch.bool, device=teacher.device)
+    # In rows one longer, the diagonal becomes a column. A mask would make a GPU wait for its count.
+    student, teacher = (x.flatten()[1:].view(-1, count + 1)[:, :-1] for x in (student, teacher))
     shape = (count, -1) if distance == "cosine" else (-1, 1)
-    return DISTANCES[distance](student[apart].view(shape), teacher[apart].view(shape)).mean()
+    return DISTANCES[distance](student.reshape(shape), teacher.reshape(shape)).mean()
 
 
 def text_ratio(is_text: Tensor) -> Tensor:

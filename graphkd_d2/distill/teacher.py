@@ -202,9 +202,9 @@ class Teacher:
         features = model.backbone(images.contiguous(memory_format=torch.channels_last))
         logits = run_stage(model.roi_heads, features, proposals)[0].float()
         if classes is not None:
-            labels = self.labels_in(classes)
-            columns = [logits[:, labels == k].logsumexp(dim=1) for k in range(len(classes) + 1)]
-            logits = torch.stack(columns, dim=1)
+            # The probabilities of the teacher's classes that share a label are summed.
+            members = self.labels_in(classes) == torch.arange(len(classes) + 1)[:, None]
+            logits = (logits[:, None] + members.to(logits).log()).logsumexp(dim=2)
         return Outputs(features, proposals, logits)
 
     def _build(self) -> GeneralizedRCNN:

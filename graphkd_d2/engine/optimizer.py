@@ -4,6 +4,9 @@ Muon is written out because torch's refuses convolutions, and timm's always comp
 which is many times slower on a CPU that has to emulate it.
 """
 
+from collections import defaultdict
+from typing import Any
+
 import torch
 from detectron2.config import CfgNode
 from torch import Tensor, nn
@@ -58,32 +61,40 @@ class MuonAdamW(torch.optim.AdamW):
     """AdamW, except that groups marked ``"muon"`` move along their orthogonalised momentum."""
 
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        with torch.no_grad():
-            for group in self.param_groups:
-                for weight in group["params"] if group.get("muon") else ():
-                    if weight.grad is not None:
-                        self._move(weight, weight.grad, group["lr"], group["weight_decay"])
-                        weight.grad = None  # so that AdamW passes over it
+        for group in self.param_groups:
+            # Matrices of one shape move together, which saves a GPU most of its kernel launches.
+            by_shape = defaultdict(list)
+            for weight in group["params"] if group.get("muon") else ():
+                if weight.grad is not None:
+                    by_shape[weight.shape].append(weight)
+            for weights in by_shape.values():
+                self._move(weights, group["lr"], group["weight_decay"])
         super().step(closure)
 
-    def _move(self, weight: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
-        state = self.state[weight]
-        if not state:  # AdamW expects a step in every state that it loads
-            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
-        momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
-        update = orthogonalised(gradient.lerp(momentum, _MOMENTUM).flatten(1))
-        scale = _ADAMW_RMS * max(update.shape) ** 0.5
-        weight.mul_(1 - rate * decay).add_(update.reshape(weight.shape), alpha=-rate * scale)
+    @torch.no_grad()
+    def _move(self, weights: list[Any], rate: float, decay: float) -> None:
+        for weight in weights:
+            if not self.state[weight]:  # AdamW expects a step in every state that it loads
+                self.state[weight].update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+        gradients = [weight.grad for weight in weights]
+        momenta = [self.state[weight]["momentum"] for weight in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        ahead = torch.stack(gradients).lerp_(torch.stack(momenta), _MOMENTUM)
+        updates = orthogonalised(ahead.flatten(2))
+        scale = _ADAMW_RMS * max(updates.shape[1:]) ** 0.5
+        for weight, update in zip(weights, updates.reshape(ahead.shape), strict=True):
+            weight.mul_(1 - rate * decay).add_(update, alpha=-rate * scale)
+            weight.grad = None  # so that AdamW passes over it
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by Newton-Schulz iteration."""
-    if len(matrix) > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
-    x = matrix / matrix.norm().clamp(min=1e-12)
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """(B, n, m) matrices with their singular values brought near 1, by Newton-Schulz iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
     x = x.bfloat16() if has_native_bf16(x.device) else x
     a, b, c = _QUINTIC
     for _ in range(_ROUNDS):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x

@@ -6,6 +6,8 @@ from detectron2.structures import Boxes
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from graphkd_d2.modeling.batching import page_numbers
+
 
 def side_steps(boxes: Tensor) -> Tensor:
     """The (R, 2) horizontal and vertical spacing of the samples around (R, 4) boxes' sides.
@@ -89,8 +91,7 @@ def _sample(level: Tensor, points: Tensor, box_lists: list[Boxes]) -> Tensor:
         samples = (weights.view(-1, 1, 4 * size) * own_cells) @ table[cells.view(-1, 4 * size)]
         return samples.view(-1, size, size, channels)
 
-    pages = torch.cat([torch.full((len(boxes),), i) for i, boxes in enumerate(box_lists)]).to(rows)
-    rows = rows + pages.view(-1, 1, 1, 1) * height
+    rows = rows + page_numbers(box_lists, rows.device).view(-1, 1, 1, 1) * height
     cells = rows.view(-1, size, 1, 2, 1) * width + columns.view(-1, 1, size, 1, 2)
     weights = y_weights.view(-1, size, 1, 2, 1) * x_weights.view(-1, 1, size, 1, 2)
     table = table.float() if table.is_cuda else table  # CUDA lacks the bfloat16 gradient

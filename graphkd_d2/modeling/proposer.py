@@ -16,12 +16,20 @@ from detectron2.structures import Boxes, ImageList, Instances
 from fvcore.nn import giou_loss
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision.ops import box_iou, nms, remove_small_boxes
+from torchvision.ops import batched_nms, nms, remove_small_boxes
 
 from graphkd_d2.modeling.backbone import ConvNorm
+from graphkd_d2.modeling.batching import (
+    Truth,
+    group_by_page,
+    page_extents,
+    paired_ious,
+    ranks_within,
+)
 from graphkd_d2.modeling.pooler import clip_to_page
 
 _CELLS_PER_BLOCK = 10
+_ROWS_AT_ONCE = 16, 1024  # true boxes compared with all cells: few fit in a CPU's cache, many a GPU
 _MIN_CELLS = 64  # proposed at inference whatever they score
 
 
@@ -80,26 +88,55 @@ class PageProposer(nn.Module):
         ]
         cells = torch.cat([x.permute(0, 2, 3, 1).flatten(1, 2) for x in maps], dim=1).float()
         with torch.autocast(cells.device.type, enabled=False):  # bfloat16 is too coarse for boxes
-            logits, proposals = self.classes(cells), []
-            for page, size in enumerate(images.image_sizes):
-                scores, best = self._best_cells(logits[page].detach().amax(dim=1))
-                boxes = _decode(self.sides(cells[page][best]).detach(), *self._locate(best, maps))
-                proposals.append(
-                    self._select(boxes, scores, size, targets[page] if targets else None)
-                )
+            logits = self.classes(cells)
             if not self.training:
-                return proposals, {}
+                sizes = enumerate(images.image_sizes)
+                return [self._propose(cells[i], logits[i], maps, size) for i, size in sizes], {}
             assert targets is not None
+            truth, sides = Truth.of(targets), self.sides(cells)
             places = self._locate(torch.arange(cells.shape[1], device=cells.device), maps)
-            return proposals, _losses(logits, self.sides(cells), *places, targets)
+            boxes = _decode(sides, *places)
+            proposals = self._propose_for_training(boxes, logits, images.image_sizes, truth)
+            return proposals, _losses(logits, sides, boxes, *places, truth)
 
-    def _best_cells(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits and indices of those of a page's cells that propose a box, best first."""
+    def _propose(
+        self, cells: Tensor, logits: Tensor, maps: list[Tensor], size: tuple[int, int]
+    ) -> Instances:
+        """One page's proposals, best first, from its cells' features and (cells, K) logits."""
+        logits = logits.amax(dim=1)
         count = torch._shape_as_tensor(logits)[0].to(logits.device)  # so that a trace follows it
-        if not self.training:
-            likely = (logits.sigmoid() > self.score_thresh).sum()
-            count = count.minimum(likely.clamp(min=_MIN_CELLS))
-        return logits.topk(count.clamp(max=self.pre_nms_topk[self.training]))  # type: ignore[arg-type]
+        count = count.minimum((logits.sigmoid() > self.score_thresh).sum().clamp(min=_MIN_CELLS))
+        logits, best = logits.topk(count.clamp(max=self.pre_nms_topk[0]))  # type: ignore[arg-type]
+        boxes = clip_to_page(_decode(self.sides(cells[best]), *self._locate(best, maps)), size)
+        keep = remove_small_boxes(boxes, 1.0)
+        keep = keep[nms(boxes[keep], logits[keep], self.nms_thresh)][: self.post_nms_topk[0]]
+        return Instances(size, proposal_boxes=Boxes(boxes[keep]), objectness_logits=logits[keep])
+
+    @torch.no_grad()
+    def _propose_for_training(
+        self, boxes: Tensor, logits: Tensor, sizes: list[tuple[int, int]], truth: Truth
+    ) -> list[Instances]:
+        """All pages' proposals at once, from (N, cells, 4) boxes and (N, cells, K) logits."""
+        logits, best = logits.amax(dim=2).topk(min(self.pre_nms_topk[1], logits.shape[1]))
+        pages = torch.arange(len(best), device=best.device)[:, None].expand_as(best)
+        boxes = boxes[pages, best].relu().minimum(page_extents(sizes, boxes)[:, None])
+        boxes, logits, pages = boxes.flatten(0, 1), logits.flatten(), pages.flatten()
+        keep = remove_small_boxes(boxes, 1.0)
+        keep = keep[batched_nms(boxes[keep], logits[keep], pages[keep], self.nms_thresh)]
+        keep = keep[ranks_within(pages[keep]) < self.post_nms_topk[1]]
+
+        # Jittered ground truth lets the box heads learn before the proposals are any good.
+        extent = (truth.boxes[:, 2:] - truth.boxes[:, :2]).repeat(1, 2)
+        jittered = truth.boxes + torch.randn_like(extent).clamp(-2.5, 2.5) * 0.1 * extent
+        order, counts = group_by_page(torch.cat([pages[keep], truth.pages]), len(sizes))
+        boxes = torch.cat([boxes[keep], jittered])[order]
+        logits = F.pad(logits[keep], (0, len(jittered)))[order]
+        return [
+            Instances(size, proposal_boxes=Boxes(part), objectness_logits=scores)
+            for size, part, scores in zip(
+                sizes, boxes.split(counts), logits.split(counts), strict=True
+            )
+        ]
 
     def _locate(self, cells: Tensor, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
         """The centres (n, 4) and strides (n, 1) of n cells, which are counted through all maps.
@@ -114,24 +151,6 @@ class PageProposer(nn.Module):
         strides = torch.tensor([*self.strides.values()], device=cells.device).float()[levels]
         return (torch.cat([index - y * width, y] * 2, dim=1) + 0.5) * strides, strides
 
-    def _select(
-        self, boxes: Tensor, logits: Tensor, size: tuple[int, int], target: Instances | None
-    ) -> Instances:
-        """One page's proposals, from (n, 4) boxes by NMS."""
-        boxes = clip_to_page(boxes, size)
-        keep = remove_small_boxes(boxes, 1.0)
-        keep = keep[nms(boxes[keep], logits[keep], self.nms_thresh)]
-        keep = keep[: self.post_nms_topk[self.training]]
-        boxes, logits = boxes[keep], logits[keep]
-        if target is not None:
-            # Jittered ground truth lets the box heads learn before the proposals are any good.
-            gt_boxes = target.gt_boxes.tensor
-            extent = (gt_boxes[:, 2:] - gt_boxes[:, :2]).repeat(1, 2)
-            jittered = gt_boxes + torch.randn_like(gt_boxes).clamp(-2.5, 2.5) * 0.1 * extent
-            boxes = torch.cat([boxes, jittered])
-            logits = F.pad(logits, (0, len(jittered)))
-        return Instances(size, proposal_boxes=Boxes(boxes), objectness_logits=logits)
-
 
 def _outward(like: Tensor) -> Tensor:
     return like.new_tensor([-1, -1, 1, 1])
@@ -145,50 +164,49 @@ def _decode(sides: Tensor, centres: Tensor, strides: Tensor) -> Tensor:
 
 @torch.no_grad()
 def _assign(
-    logits: Tensor, boxes: Tensor, centres: Tensor, strides: Tensor, target: Instances
+    logits: Tensor, boxes: Tensor, centres: Tensor, strides: Tensor, truth: Truth
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """One page's positive cells: their indices, their ground-truth boxes' indices, and scores."""
-    gt_boxes = target.gt_boxes.tensor
+    """A batch's positive cells: their indices, the rows of their true boxes, and their scores.
+
+    Args:
+        logits, boxes: The cells' (N, cells, K) logits and (N, cells, 4) boxes.
+    """
     (x, y), half = centres[:, :2].T.contiguous(), strides[:, 0] / 2
-    x0, y0, x1, y1 = gt_boxes.T[:, :, None]
-    touches = (x + half > x0) & (x - half < x1) & (y + half > y0) & (y - half < y1)
-    overlap = box_iou(gt_boxes, boxes).nan_to_num(0).clamp(1e-3, 1) * touches
-    alignment = logits.T[target.gt_classes].sigmoid().nan_to_num(0).clamp(min=1e-4).sqrt()
-    alignment *= overlap.square().square()
-    alignment, cells = alignment.topk(min(_CELLS_PER_BLOCK, len(boxes)), dim=1)
-    overlap = overlap.gather(1, cells)
+    planes = boxes.nan_to_num(0).mT.contiguous()  # each coordinate in a row of its own
+    confidence = logits.sigmoid().nan_to_num(0).clamp(min=1e-4).sqrt().mT.contiguous()
+    rows, parts = _ROWS_AT_ONCE[boxes.is_cuda], []
+    for gt_boxes, classes, pages in zip(*(part.split(rows) for part in truth), strict=True):
+        x0, y0, x1, y1 = gt_boxes.T[:, :, None]
+        touches = (x + half > x0) & (x - half < x1) & (y + half > y0) & (y - half < y1)
+        overlap = paired_ious(gt_boxes, planes[pages].mT).clamp(1e-3, 1) * touches
+        alignment = confidence[pages, classes] * overlap.square().square()
+        alignment, cells = alignment.topk(min(_CELLS_PER_BLOCK, len(x)), dim=1)
+        parts.append((alignment, cells, overlap.gather(1, cells)))
+    alignment, cells, overlap = map(torch.cat, zip(*parts, strict=True))
     # A cell that is chosen for several blocks goes to the one it overlaps most.
-    best = torch.zeros_like(x).scatter_reduce(0, cells.flatten(), overlap.flatten(), "amax")
-    won = (overlap > 0) & (overlap == best[cells])
+    keys, best = truth.pages[:, None] * len(x) + cells, x.new_zeros(len(boxes) * len(x))
+    best.scatter_reduce_(0, keys.flatten(), overlap.flatten(), "amax")
+    blocks, places = ((overlap > 0) & (overlap == best[keys])).nonzero(as_tuple=True)
     quality = alignment / alignment[:, :1].clamp(min=1e-20) * overlap.amax(dim=1, keepdim=True)
-    return cells[won], won.nonzero()[:, 0], quality[won]
+    return cells[blocks, places], blocks, quality[blocks, places]
 
 
 def _losses(
-    logits: Tensor,
-    sides: Tensor,
-    centres: Tensor,
-    strides: Tensor,
-    targets: list[Instances],
+    logits: Tensor, sides: Tensor, boxes: Tensor, centres: Tensor, strides: Tensor, truth: Truth
 ) -> dict[str, Tensor]:
-    """From a batch's logits (N, cells, K) and coded sides (N, cells, 4)."""
-    boxes = _decode(sides, centres, strides)
+    """From a batch's logits (N, cells, K), and its coded sides and boxes (N, cells, 4)."""
+    cells, blocks, quality = _assign(logits, boxes, centres, strides, truth)
+    gt_boxes, classes, pages = (part[blocks] for part in truth)
     soft_labels = torch.zeros_like(logits)
-    positives = []
-    for page, target in enumerate(targets):
-        cells, blocks, quality = _assign(logits[page], boxes[page], centres, strides, target)
-        soft_labels[page, cells, target.gt_classes[blocks]] = quality
-        gt_boxes = target.gt_boxes.tensor[blocks]
-        positives.append((torch.full_like(cells, page), cells, gt_boxes, quality))
-    pages, cells, gt_boxes, quality = map(torch.cat, zip(*positives, strict=True))
-    total = quality.sum().clamp(min=len(targets))
+    soft_labels[pages, cells, classes] = quality
+    total = quality.sum().clamp(min=len(logits))
 
     # Quality focal loss (Li et al. 2020).
     entropy = F.binary_cross_entropy_with_logits(logits, soft_labels, reduction="none")
-    classes = (entropy * (logits.sigmoid() - soft_labels).square()).sum() / total
+    class_loss = (entropy * (logits.sigmoid() - soft_labels).square()).sum() / total
 
     gt_sides = ((gt_boxes - centres[cells]) * _outward(sides) / strides[cells]).log1p()
     found = boxes[pages, cells]
     found = torch.cat([found[:, :2], torch.maximum(found[:, 2:], found[:, :2])], dim=1)
     error = 2 * giou_loss(found, gt_boxes) + (sides[pages, cells] - gt_sides).abs().mean(dim=1)
-    return {"loss_rpn_cls": classes, "loss_rpn_loc": (error * quality).sum() / total}
+    return {"loss_rpn_cls": class_loss, "loss_rpn_loc": (error * quality).sum() / total}

@@ -12,11 +12,19 @@ from detectron2.modeling.roi_heads.fast_rcnn import (
     FastRCNNOutputLayers,
     fast_rcnn_inference_single_image,
 )
-from detectron2.structures import Instances
+from detectron2.structures import Boxes, Instances
 from fvcore.nn import giou_loss
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from graphkd_d2.modeling.batching import (
+    Truth,
+    best_matches,
+    group_by_page,
+    page_extents,
+    page_numbers,
+    ranks_within,
+)
 from graphkd_d2.modeling.pooler import SidePooler, page_extent, side_steps
 from graphkd_d2.modeling.regions import score_regions
 
@@ -25,8 +33,9 @@ from graphkd_d2.modeling.regions import score_regions
 class PageROIHeads(CascadeROIHeads):
     """One stage for each of ROI_BOX_CASCADE_HEAD.IOUS, on the finest of ROI_HEADS.IN_FEATURES.
 
-    Sampling, matching, masks and NMS are Detectron2's. In training, the sampled proposals that
-    ``forward`` returns also carry the first stage's ``class_logits``.
+    Masks and NMS are Detectron2's. Sampling and matching follow its rules, for a whole batch at
+    once. In training, the sampled proposals that ``forward`` returns also carry the first stage's
+    ``class_logits``.
     """
 
     @configurable
@@ -59,6 +68,69 @@ class PageROIHeads(CascadeROIHeads):
             "proposal_matchers": [Matcher([iou], [0, 1]) for iou in ious],
         }
 
+    @torch.no_grad()
+    def label_and_sample_proposals(
+        self, proposals: list[Instances], targets: list[Instances]
+    ) -> list[Instances]:
+        """Each page's random sample of its proposals and true boxes, with their ``gt_classes``."""
+        truth = Truth.of(targets)
+        boxes = torch.cat([page.proposal_boxes.tensor for page in proposals])
+        pages = page_numbers(proposals, boxes.device)
+        if self.proposal_append_gt:
+            boxes, pages = torch.cat([boxes, truth.boxes]), torch.cat([pages, truth.pages])
+        order = torch.randperm(len(boxes), device=boxes.device)
+        boxes, pages = boxes[order], pages[order]
+        labels, _, rows = self._match(boxes, pages, targets, stage=0)
+
+        # A page's foreground comes first, up to its share, and the background fills the rest.
+        background, size = labels == self.num_classes, self.batch_size_per_image
+        allowed = ranks_within(2 * pages + background) < int(size * self.positive_fraction)
+        keep = background.byte().argsort(stable=True)
+        keep = keep[(allowed | background)[keep]]
+        keep = keep[ranks_within(pages[keep]) < size]
+        order, counts = group_by_page(pages[keep], len(targets))
+
+        sampled, first = [], 0
+        parts = (x[keep[order]].split(counts) for x in (boxes, labels, rows))
+        for target, part, classes, matched in zip(targets, *parts, strict=True):
+            page = Instances(target.image_size, proposal_boxes=Boxes(part), gt_classes=classes)
+            if self.mask_on and len(target):
+                page.gt_masks = target.gt_masks[matched - first]
+            sampled.append(page)
+            first += len(target)
+        return sampled
+
+    def _match(
+        self, boxes: Tensor, pages: Tensor, targets: list[Instances], stage: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The labels of (R, 4) boxes at a stage's IoU, their nearest true boxes, and those rows."""
+        ious, rows = best_matches(boxes, pages, targets)
+        truth = Truth.of(targets)
+        matched = ious >= self.proposal_matchers[stage].thresholds[1]
+        labels = F.pad(truth.classes, (0, 1))[rows].where(matched, self.num_classes)
+        return labels, F.pad(truth.boxes, (0, 0, 0, 1))[rows], rows
+
+    def _stage_losses(
+        self, maps: list[Tensor], proposals: list[Instances], targets: list[Instances]
+    ) -> dict[str, Tensor]:
+        """Run the cascade on the sampled proposals, each stage on the boxes of the one before."""
+        boxes = torch.cat([page.proposal_boxes.tensor for page in proposals])
+        sizes, counts = [page.image_size for page in proposals], [*map(len, proposals)]
+        pages, losses = page_numbers(proposals, boxes.device), {}
+        extents = page_extents(sizes, boxes)[pages]
+        for stage, predictor in enumerate(self.box_predictor):
+            logits, deltas = self._run_stage(maps, proposals, stage)
+            for page, rows in zip(proposals, logits.split(counts), strict=True):
+                page.class_logits = rows
+            labels, gt_boxes, _ = self._match(boxes, pages, targets, stage)
+            boxes = predictor.box2box_transform.apply_deltas(deltas, boxes)
+            named = predictor.region_losses(logits, deltas, boxes, labels, gt_boxes)
+            losses |= {f"{name}_stage{stage}": loss for name, loss in named.items()}
+            boxes = boxes.detach().relu().minimum(extents)
+            parts = zip(sizes, boxes.split(counts), strict=True)
+            proposals = [Instances(size, proposal_boxes=Boxes(part)) for size, part in parts]
+        return losses
+
     def _forward_box(
         self,
         features: dict[str, Tensor],
@@ -66,7 +138,8 @@ class PageROIHeads(CascadeROIHeads):
         targets: list[Instances] | None = None,
     ) -> dict[str, Tensor] | list[Instances]:
         if self.training:
-            return super()._forward_box(features, proposals, targets)
+            assert targets is not None
+            return self._stage_losses([features[self.box_in_features[0]]], proposals, targets)
         last, found = self.box_predictor[-1], []
         limits = last.test_score_thresh, last.test_nms_thresh, last.test_topk_per_image
         for index, page in enumerate(proposals):
@@ -82,11 +155,7 @@ class PageROIHeads(CascadeROIHeads):
         self, features: list[Tensor], proposals: list[Instances], stage: int
     ) -> tuple[Tensor, Tensor]:
         pooled = self.box_pooler(features, [page.proposal_boxes for page in proposals])
-        logits, deltas = self.box_predictor[stage](self.box_head[stage](pooled, proposals))
-        if self.training:
-            for page, rows in zip(proposals, logits.split([*map(len, proposals)]), strict=True):
-                page.class_logits = rows
-        return logits, deltas
+        return self.box_predictor[stage](self.box_head[stage](pooled, proposals))
 
 
 class PageBoxHead(nn.Module):
@@ -109,17 +178,22 @@ class PageBoxHead(nn.Module):
         """(R, C, 7, 7) samples to (R, width) box features."""
         cells = self.cells(pooled.permute(0, 2, 3, 1).reshape(-1, self.cells.in_features)).relu()
         content = self.content(cells.view(-1, self.content.in_features))
-        x = self.mix(content + self.place(torch.cat([_geometry(page) for page in proposals])))
+        x = self.mix(content + self.place(_geometry(proposals)))
         if self.graph is None:
             return x
         pages = x.split([len(page) for page in proposals]) if proposals[1:] else [x]
         return torch.cat([self.graph(page) for page in pages])
 
 
-def _geometry(page: Instances) -> Tensor:
+def _geometry(proposals: list[Instances]) -> Tensor:
     """(R, 8) features of position and size, which tell a running head from a heading."""
-    boxes = page.proposal_boxes.tensor
-    unit = boxes / page_extent(page.image_size, boxes) * 4 - 2
+    boxes = torch.cat([page.proposal_boxes.tensor for page in proposals])
+    if len(proposals) == 1:  # as in a trace, which needs the page's size as a tensor
+        extents = page_extent(proposals[0].image_size, boxes)
+    else:
+        extents = page_extents([page.image_size for page in proposals], boxes)
+        extents = extents[page_numbers(proposals, boxes.device)]
+    unit = boxes / extents * 4 - 2
     sizes = side_steps(boxes).log() * 2 - 4
     return torch.cat([unit, (unit[:, :2] + unit[:, 2:]).abs() - 2, sizes], dim=1)
 
@@ -160,24 +234,19 @@ class PageOutputs(FastRCNNOutputLayers):
         with torch.autocast(x.device.type, enabled=False):
             return super().forward(x.float())
 
-    def losses(
-        self, predictions: tuple[Tensor, Tensor], proposals: list[Instances]
+    def region_losses(
+        self, logits: Tensor, deltas: Tensor, boxes: Tensor, labels: Tensor, gt_boxes: Tensor
     ) -> dict[str, Tensor]:
-        logits, deltas = predictions
-        labels = torch.cat([page.gt_classes for page in proposals])
-        boxes = torch.cat([page.proposal_boxes.tensor for page in proposals])
-        gt_boxes = [p.gt_boxes if p.has("gt_boxes") else p.proposal_boxes for p in proposals]
+        """From R regions' outputs, the (R, 4) boxes that those give, and their targets."""
         foreground = labels < self.num_classes
-        found = self.box2box_transform.apply_deltas(deltas[foreground], boxes[foreground])
-        errors = giou_loss(found, torch.cat([page.tensor for page in gt_boxes])[foreground])
+        errors = giou_loss(boxes, gt_boxes) * foreground
 
         # Soft labels: the class's target rises from 0 at a GIoU of 0.25 to 1 at 0.95.
-        fit = logits.new_zeros(len(labels), 1)
-        fit[foreground, 0] = ((0.75 - errors.detach()) / 0.7).clamp(0, 1)
+        fit = (((0.75 - errors.detach()) / 0.7).clamp(0, 1) * foreground)[:, None]
         targets = F.one_hot(labels, self.num_classes + 1) * fit
         targets[:, -1:] = 1 - fit
         count = max(len(labels), 1)
-        errors = errors + 0 * deltas[foreground].sum(dim=1)  # so that a NaN shows in this loss
+        errors = errors + 0 * deltas.sum(dim=1)  # so that a NaN shows in this loss
         return {
             "loss_cls": F.cross_entropy(logits, targets, reduction="sum") / count,
             "loss_box_reg": errors.sum() / count * self.loss_weight["loss_box_reg"],

@@ -172,9 +172,9 @@ def test_edges_come_from_the_students_own_features_and_nodes_from_its_adapter():
 def test_both_splitters_count_the_background_as_text():
     alike, opposed = [[1, 2], [2, 5]], [[1, 2], [5, 2]]
     features, labels = t([opposed, alike, opposed]), torch.tensor([0, 1, 2])
-    assert CRITERION.split(features, labels, 2).tolist() == [True, False, True]
+    assert CRITERION.split([features], labels, 2).tolist() == [True, False, True]
     by_covariance = replace(CRITERION, text_labels=None)
-    assert by_covariance.split(features, labels, 2).tolist() == [False, True, True]
+    assert by_covariance.split([features], labels, 2).tolist() == [False, True, True]
 
 
 @seeded

@@ -12,6 +12,7 @@ from torchvision.ops import roi_align
 
 from graphkd_d2.modeling import regions
 from graphkd_d2.modeling.backbone import TimmPyramid
+from graphkd_d2.modeling.batching import Truth
 from graphkd_d2.modeling.context import PageContext
 from graphkd_d2.modeling.depthwise import FastBackwardDepthwiseConv2d, speed_up_depthwise
 from graphkd_d2.modeling.pooler import SidePooler, pool_evenly, pool_in_float32
@@ -93,9 +94,8 @@ def test_a_line_between_two_rows_of_cells_is_assigned():
     centres = torch.cartesian_prod(*[torch.arange(4.0, 64, 8)] * 2).repeat(1, 2)
     strides = torch.full((64, 1), 8.0)
     boxes = _decode(torch.ones(64, 4), centres, strides)
-    line = Boxes(torch.tensor([[10.0, 13, 30, 19]]))
-    truth = Instances((64, 64), gt_boxes=line, gt_classes=torch.tensor([0]))
-    cells, blocks, quality = _assign(torch.zeros(64, 1), boxes, centres, strides, truth)
+    truth = Truth(torch.tensor([[10.0, 13, 30, 19]]), torch.tensor([0]), torch.tensor([0]))
+    cells, blocks, quality = _assign(torch.zeros(1, 64, 1), boxes[None], centres, strides, truth)
     chosen = {tuple(centre) for centre in centres[cells, :2].tolist()}
     assert chosen == {(x, y) for x in (12, 20, 28) for y in (12, 20)}
     assert (blocks == 0).all() and (quality > 0).all()

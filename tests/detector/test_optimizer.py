@@ -25,7 +25,7 @@ def take_steps(model, optimiser, gradients):
         optimiser.step()
 
 
-@pytest.mark.parametrize("shape", [(32, 100), (100, 32)])
+@pytest.mark.parametrize("shape", [(2, 32, 100), (2, 100, 32)])
 def test_singular_values_come_near_one(shape):
     values = torch.linalg.svdvals(orthogonalised(torch.randn(shape) * 1e-5).float())
     assert values.min() > 0.6 and values.max() < 1.25
