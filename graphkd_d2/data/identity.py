@@ -1,14 +1,14 @@
 """Whether two datasets hold the same pages."""
 
-import filecmp
 import hashlib
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 
 from detectron2.data import MetadataCatalog
 
+from read_d2.formats.check import repeated_images
 from read_d2.pages.errors import InputError, Problems
+from read_d2.pages.layout import Collection
 from read_d2.pages.records import dataset_pages
 
 
@@ -20,13 +20,12 @@ def require_unseen(test_sets: Sequence[str], training_sets: Sequence[str]) -> No
     problems = Problems()
     for test in set(test_sets) - set(training_sets):
         # Blank pages are often equal, and there is nothing on them to learn by heart.
-        held_out = _Files([page.file_name for page in dataset_pages(test).pages if len(page)])
+        held_out = Collection([page for page in dataset_pages(test).pages if len(page)], ())
         for train in dict.fromkeys(training_sets):
             if all(MetadataCatalog.get(name).get("published") for name in (test, train)):
                 continue
-            for page in dataset_pages(train).pages:
-                if twin := held_out.equal_to(page.file_name):
-                    problems.add(test, f"{twin} is also in {train}, as {page.file_name}")
+            for _, page, twin in repeated_images([dataset_pages(train), held_out]):
+                problems.add(test, f"{twin.file_name} is also in {train}, as {page.file_name}")
     try:
         problems.raise_any()
     except InputError as error:
@@ -43,24 +42,3 @@ def digest_of(names: Sequence[str]) -> str:
             digest.update(os.fsencode(os.path.basename(page.file_name)))
             digest.update(page.boxes.tobytes() + page.labels.tobytes())
     return digest.hexdigest()[:16]
-
-
-class _Files:
-    """Finds a file's equal among many. Only files of a matching size are opened."""
-
-    def __init__(self, files: Sequence[str]) -> None:
-        self.sizes = set(map(os.path.getsize, files))
-        self.by_middle = defaultdict(list)
-        for file in files:
-            self.by_middle[_middle(file)].append(file)
-
-    def equal_to(self, file: str) -> str | None:
-        candidates = self.by_middle[_middle(file)] if os.path.getsize(file) in self.sizes else ()
-        return next((other for other in candidates if filecmp.cmp(file, other, False)), None)
-
-
-def _middle(file: str) -> int:
-    """A hash of the bytes in the middle, since uncompressed scans may all have one size."""
-    with open(file, "rb") as stream:
-        stream.seek(os.path.getsize(file) // 2)
-        return hash(stream.read(1 << 16))

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from graphkd_d2.data.lookalikes import lookalike_pairs
 from graphkd_d2.inference.backends import default_threads
 from read_d2.formats.folders import folder_document
+from read_d2.pages.boxes import components
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection, Layout
 
@@ -47,7 +46,7 @@ def compare_images(
     """
     examples = {digest: file for file, digest in digests.items()}
     pairs, unseen = lookalike_pairs(list(examples.values()), seconds, default_threads())
-    groups = dict(zip(examples, _components(pairs, len(examples)), strict=True))
+    groups = dict(zip(examples, components(len(examples), pairs), strict=True))
     same = np.array([groups[digests[file]] for file in files])
     return Images(same, np.isin(same, [groups[d] for d in trained if d in groups]), unseen)
 
@@ -64,7 +63,7 @@ def split_pages(pages: Collection, images: Images, seed: int) -> tuple[Collectio
     whole = copies + _links([name or index for index, name in enumerate(documents)])
     ways = [("document", whole, _DOCUMENT_LIMITS)] if any(documents) else []
     for unit, links, limits in [*ways, ("page", copies, (0, np.inf))]:
-        groups = _components(links, len(documents))
+        groups = components(len(documents), links)
         held = _held_out(pages, groups, np.setdiff1d(groups, groups[images.trained]), seed, limits)
         if held.any():
             train, val = ([pages.pages[i] for i in np.flatnonzero(side)] for side in (~held, held))
@@ -87,12 +86,6 @@ def _links(keys: Sequence[Hashable]) -> list[tuple[int, int]]:
     """Pairs of indices that join all equal keys."""
     last = {key: index for index, key in enumerate(keys)}
     return [(index, last[key]) for index, key in enumerate(keys)]
-
-
-def _components(links: list[tuple[int, int]], count: int) -> NDArray[np.integer]:
-    """(count,) a number from 0 that linked indices share."""
-    ends = np.array(links, int).reshape(-1, 2).T
-    return connected_components(coo_array((np.ones(len(links)), tuple(ends)), (count, count)))[1]
 
 
 def _held_out(

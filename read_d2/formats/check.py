@@ -4,6 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
 from read_d2.formats.classes import NO_CHANGES, ClassChanges
@@ -95,7 +97,7 @@ def _joined(rounds: list[Collection]) -> Collection:
     if len(rounds) == 1:
         return rounds[0]
     classes: tuple[str, ...] = ()
-    pages, outdated = list[Layout](), {page for _, page, _ in _repeated_images(rounds)}
+    pages, outdated = list[Layout](), {page for _, page, _ in repeated_images(rounds)}
     for collection in rounds:
         current = [page for page in collection.pages if page not in outdated]
         collection = Collection(current, collection.classes).with_classes_first(classes)
@@ -137,22 +139,28 @@ def _off_page(page: Layout) -> str:
 
 def _note_shared_images(paths: Sequence[str], splits: list[Collection], problems: Problems) -> None:
     """No split may hold an image of an earlier one, under any name."""
-    for number, twin, page in _repeated_images(splits):
+    for number, twin, page in repeated_images(splits):
         cause = f"its image is in another split too, {paths[number]}, as {twin.file_name}"
         problems.add(page.source, cause, os.path.basename(page.file_name))
 
 
-def _repeated_images(parts: list[Collection]) -> Iterator[tuple[int, Layout, Layout]]:
+def repeated_images(parts: list[Collection]) -> Iterator[tuple[int, Layout, Layout]]:
     """For each page whose image a later part has too: its part's index, it, and the later page."""
-    by_size = defaultdict(list)
-    for number, part in enumerate(parts if len(parts) > 1 else ()):
-        for page in part.pages:
-            if os.path.isfile(page.file_name):
-                by_size[os.path.getsize(page.file_name)].append((number, page))
-    # Only files of one length in several parts need to be read.
-    for alike in (group for group in by_size.values() if group[0][0] != group[-1][0]):
-        latest: dict[str, tuple[int, Layout]] = {}
-        for number, page in reversed(alike):
-            last, twin = latest.setdefault(file_digest(page.file_name), (number, page))
-            if last != number:
-                yield number, page, twin
+    pages = [(n, page) for n, part in enumerate(parts) for page in part.pages]
+    groups = [[row for row in pages if len(parts) > 1 and os.path.isfile(row[1].file_name)]]
+    # Each test costs more than the last, and sees only the files that are still alike.
+    for test in (os.path.getsize, _middle, file_digest):
+        alike = defaultdict(list)
+        for number, page in chain.from_iterable(groups):
+            alike[test(page.file_name)].append((number, page))
+        groups = [sorted(group, key=itemgetter(0)) for group in alike.values()]
+        groups = [group for group in groups if group[0][0] != group[-1][0]]
+    for *earlier, (last, twin) in groups:
+        yield from ((number, page, twin) for number, page in earlier if number != last)
+
+
+def _middle(file: str) -> int:
+    """A hash of the bytes in the middle, since uncompressed scans may all have one size."""
+    with open(file, "rb") as stream:
+        stream.seek(os.path.getsize(file) // 2)
+        return hash(stream.read(1 << 16))

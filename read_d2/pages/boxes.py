@@ -1,7 +1,7 @@
 """The geometry of boxes, which are (n, 4) arrays of x0, y0, x1, y1."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 
 def intersections(boxes: NDArray, others: NDArray) -> NDArray:
@@ -48,10 +48,16 @@ def turned(boxes: NDArray, turns: int, size: tuple[float, float] = (0, 0)) -> ND
     return boxes
 
 
+def components(count: int, links: ArrayLike) -> NDArray[np.integer]:
+    """(count,): a number from 0 that indices share if (m, 2) pairs of them link them."""
+    from scipy.sparse import coo_array, csgraph  # slow to import, and an ordinary page needs none
+
+    ends = np.array(links, int).reshape(-1, 2).T
+    graph = coo_array((np.ones(ends.shape[1]), tuple(ends)), (count, count))
+    return csgraph.connected_components(graph)[1]
+
+
 def connected(count: int, links: NDArray) -> list[NDArray[np.int64]]:
-    """The groups into which (m, 2) pairs of indices link ``count`` boxes."""
-    leaders = np.arange(count)
-    while (apart := leaders[links[:, 0]] != leaders[links[:, 1]]).any():
-        pairs = links[apart]
-        np.minimum.at(leaders, pairs, leaders[pairs].min(axis=1, keepdims=True))
-    return [np.flatnonzero(leaders == leader) for leader in np.unique(leaders)]
+    """The indices in each of the :func:`components`."""
+    numbers = components(count, links)
+    return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
