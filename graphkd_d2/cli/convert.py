@@ -1,12 +1,10 @@
 """``graphkd convert``: annotations of any format as one COCO file."""
 
 import argparse
-import os
-from dataclasses import replace
 from pathlib import Path
 
 from graphkd_d2.cli.classes import add_class_arguments, add_skip_argument, class_changes
-from read_d2.pages.errors import InputError, MissingImageError, Problems
+from read_d2.pages.errors import InputError
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -24,7 +22,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 def _run(args: argparse.Namespace) -> None:
     from read_d2.formats import read_annotations
     from read_d2.formats.coco import write_coco
-    from read_d2.formats.finder import ImageFinder
+    from read_d2.formats.relocation import relocated
 
     out = args.out
     if out.suffix.lower() != ".json" or out.is_dir():
@@ -35,20 +33,7 @@ def _run(args: argparse.Namespace) -> None:
     if out.exists() and out.resolve() in {Path(page.source).resolve() for page in collection.pages}:
         raise InputError(f"{out}: it is among the files to convert; write it elsewhere")
 
-    problems, images, folder = Problems(args.skip_missing), ImageFinder(), out.parent.resolve()
-    pages, missing = [], 0
-    for page in collection.pages:
-        with problems.noting(page.source, page.file_name):
-            try:
-                name = os.path.relpath(images.find(page.source, page.file_name), folder)
-            except MissingImageError:
-                if args.skip_missing:
-                    raise
-                name = _stated_name(page.file_name, Path(page.source), args.annotations)
-                missing += 1
-            pages.append(replace(page, file_name=name.replace(os.sep, "/")))
-    problems.raise_any()
-    collection = replace(collection, pages=pages)
+    collection, missing = relocated(collection, args.annotations, out.parent, args.skip_missing)
     write_coco(collection, out)
 
     counts = collection.counts()
@@ -57,12 +42,3 @@ def _run(args: argparse.Namespace) -> None:
         print(f"{count:8}  {name}")
     if missing:
         print(f"The images of {missing} pages were not found; training will need them.")
-
-
-def _stated_name(name: str, source: Path, root: Path) -> str:
-    """An absent image's name, under the folder of its document: each book may have a 0001.jpg."""
-    from read_d2.formats.folders import folder_document
-
-    name = name or (source.stem if source.suffix != ".json" else "")
-    folder = folder_document(source.parent, root) if root.is_dir() else ""
-    return f"{folder}/{name}" if folder and name and "/" not in name else name

@@ -1,56 +1,19 @@
 """Many pages, one on each core."""
 
-import io
-import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from itertools import chain, groupby, islice
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from itertools import chain, islice
+from typing import TYPE_CHECKING, TypeVar
 
 from graphkd_d2.inference.results import PageResult
-from read_d2.pages.documents import FileInMemory, StoredPage, list_files
+from read_d2.pages.documents import StoredPage
 from read_d2.pages.errors import InputError
 
 if TYPE_CHECKING:
     from graphkd_d2.inference.detector import Detector
 
-Input = str | os.PathLike | bytes | bytearray | memoryview | IO[bytes]
 T = TypeVar("T")
-
-
-def files_of(inputs: Input | Iterable[Input]) -> Iterable[Path | FileInMemory]:
-    """The files in one input or many. An iterator of inputs is read only as far as is needed."""
-    is_one = isinstance(inputs, str | bytes | bytearray | memoryview) or hasattr(inputs, "read")
-    several: Any = [inputs] if is_one or not isinstance(inputs, Iterable) else inputs
-
-    def files() -> Iterator[Path | FileInMemory]:
-        numbered = enumerate(several, 1)
-        for are_paths, run in groupby(
-            numbered, lambda pair: isinstance(pair[1], str | os.PathLike)
-        ):
-            if are_paths:
-                yield from list_files(path for _, path in run)
-            else:
-                yield from (in_memory(source, number) for number, source in run)
-
-    return list(files()) if isinstance(several, Sequence) else files()
-
-
-def in_memory(source: Any, number: int = 1) -> FileInMemory:
-    """Bytes, or a whole file object, under the file's name or else its number among the inputs."""
-    name = getattr(source, "name", None)
-    if hasattr(source, "read") and not isinstance(source, io.TextIOBase):
-        if hasattr(source, "seekable") and source.seekable():
-            source.seek(0)
-        source = source.read()
-    if not isinstance(source, bytes | bytearray | memoryview):
-        raise InputError(
-            "an input is a path, a file's bytes or a file opened in binary mode, unlike "
-            + type(source).__name__
-        )
-    return FileInMemory(Path(name if isinstance(name, str) else f"<input {number}>"), bytes(source))
 
 
 def detect_page(detector: "Detector", page: StoredPage, threads: int) -> PageResult:

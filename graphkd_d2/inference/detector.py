@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
-from graphkd_d2.inference.batch import Input, detect_page, files_of, in_memory, map_pages
+from graphkd_d2.inference.batch import detect_page, map_pages
+from graphkd_d2.inference.inputs import Input, Page, as_page, files_of
 from graphkd_d2.inference.line_numbers import without_line_numbers
 from graphkd_d2.inference.results import PageResult
 from graphkd_d2.inference.selection import FILL, reported, select
@@ -28,9 +26,9 @@ from graphkd_d2.inference.views import Backend, Viewer
 from graphkd_d2.zoo.folder import Settings, checked_threshold
 from read_d2.pages.boxes import turned
 from read_d2.pages.characters import Words
-from read_d2.pages.documents import PageImage, PageRanges, pages_of, single_page
+from read_d2.pages.documents import PageRanges, pages_of
 from read_d2.pages.errors import InputError
-from read_d2.pages.images import to_8_bits, visible, with_square_pixels
+from read_d2.pages.images import with_square_pixels
 from read_d2.pages.layout import Layout, stacked
 from read_d2.pages.order import reading_order
 from read_d2.pages.pdfs import PAGE_TIMEOUT
@@ -38,8 +36,6 @@ from read_d2.pages.roles import class_roles
 
 if TYPE_CHECKING:
     import layoutparser
-
-Page = Input | Image.Image | np.ndarray | PageImage
 
 
 class Detector:
@@ -95,7 +91,7 @@ class Detector:
 
     def find(self, image: Page, threads: int | None = None) -> Layout:
         """As :meth:`detect`, but as arrays, and without LayoutParser."""
-        page, threads = _as_page(image, self.text_layer), threads or self.threads
+        page, threads = as_page(image, self.text_layer), threads or self.threads
         size, paper = page.image.size, with_square_pixels(page.image)
         words = page.characters if self.text_layer else None
         words = None if words is None else visible_words(words, page.image)
@@ -140,20 +136,3 @@ class Detector:
         if not words:
             return found
         return with_texts(found, words, find_owners(found.boxes, words), self._roles)
-
-
-def _as_page(page: Page, text: bool) -> PageImage:
-    if isinstance(page, PageImage):
-        return page
-    if isinstance(page, np.ndarray):
-        page = page[:, :, 0] if page.ndim == 3 and page.shape[2] == 1 else page
-        usable = (np.uint8, np.uint16, np.bool_) if page.ndim == 2 else (np.uint8, np.uint16)
-        if page.dtype not in usable or page.ndim not in (2, 3) or page.shape[2:] > (4,):
-            raise InputError(
-                f"a page is (H, W) or (H, W, channels) of uint8 or uint16, not {page.shape} of "
-                f"{page.dtype}"
-            )
-        page = Image.fromarray(to_8_bits(page) if page.itemsize == 2 else page)
-    if isinstance(page, Image.Image):
-        return PageImage(visible(page))
-    return single_page(Path(page) if isinstance(page, str | PathLike) else in_memory(page), text)
