@@ -18,7 +18,7 @@ from graphkd_d2.distill.rcnn import symmetric
 from graphkd_d2.evaluation.scores import AP_THRESHOLD, Matches
 from graphkd_d2.export.onnx_graph import to_fp16
 from graphkd_d2.export.onnx_stem import PIXELS, widen_stem, zero_point
-from graphkd_d2.inference.backends import OnnxBackend
+from graphkd_d2.inference.backends import SEVEN_BITS, OnnxBackend
 from graphkd_d2.inference.detector import Detector
 from graphkd_d2.zoo.folder import Settings
 from read_d2.pages.records import dataset_pages
@@ -66,7 +66,6 @@ def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
         # With the bytes' own scale, ONNX Runtime drops the conversion to floats and back.
         exact[PIXELS] = [{"scale": np.ones((), np.float32), "zero_point": zero_point(mean)}]
     nodes = _int8_nodes(model.graph)
-    _unshare_weights(model.graph, set(nodes))
     model = Extractor(model).extract_model(["page"], ["boxes", "scores"])  # without unused nodes
     add_pre_process_metadata(model)  # torch's exporter has folded the norms already
     with tempfile.TemporaryDirectory() as scratch:
@@ -78,6 +77,7 @@ def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
             op_types_to_quantize=[*_OPERATIONS, *_PRODUCTS, *_MOVES],
             nodes_to_quantize=nodes,
             per_channel=True,
+            reduce_range=True,
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
             extra_options={
@@ -87,6 +87,7 @@ def _quantised(graph: bytes, cfg: CfgNode) -> bytes:
         )
         model = onnx.load(file)
     _take_shapes_in_int8(model.graph)
+    model.metadata_props.add(key=SEVEN_BITS, value="true")
     return model.SerializeToString()
 
 
@@ -109,18 +110,6 @@ def _take_shapes_in_int8(graph: onnx.GraphProto) -> None:
     for node in graph.node:
         if node.op_type == "Shape":
             node.input[0] = sources.get(node.input[0], node.input[0])
-
-
-def _unshare_weights(graph: onnx.GraphProto, names: set[str]) -> None:
-    """Copy the tensors of a layer that runs twice: without VNNI, ONNX Runtime refuses to share."""
-    stored, seen = {tensor.name: tensor for tensor in graph.initializer}, set()
-    for node in (node for node in graph.node if node.name in names and node.op_type in _PRODUCTS):
-        for index, name in enumerate(node.input):
-            if name in stored and name in seen:
-                copy = graph.initializer.add()
-                copy.CopyFrom(stored[name])
-                copy.name = node.input[index] = f"{node.name}/{name}"
-            seen.add(name)
 
 
 def _ap(graph: bytes, dataset_name: str, settings: Settings) -> float:

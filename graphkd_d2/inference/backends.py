@@ -19,6 +19,8 @@ from graphkd_d2.inference.views import Backend
 from graphkd_d2.zoo.folder import ONNX, ModelFolder
 from read_d2.pages.errors import InputError, install_advice
 
+SEVEN_BITS = "graphkd_d2.seven_bit_weights"
+"""In the metadata of an int8 file whose sums cannot overflow on any processor."""
 _CUDA = "CUDAExecutionProvider"
 
 
@@ -122,7 +124,9 @@ class OnnxBackend:
         options.log_severity_level = 3
         # Idle threads would otherwise spin on, and slow whatever the caller does between pages.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        if not _has_vnni():  # int8 sums would overflow on x86; the cure takes half as long again
+        graph = graph.read_bytes() if isinstance(graph, Path) else graph
+        if not (_has_vnni() or SEVEN_BITS.encode() in graph):
+            # Sums of 8-bit weights would overflow on x86. The cure takes half as long again.
             options.add_session_config_entry("session.x64quantprecision", "1")
         providers = [(_CUDA, {"device_id": gpu})] * (gpu is not None) + ["CPUExecutionProvider"]
         # That pass would dequantise the finest map anew for each of its eight readers.

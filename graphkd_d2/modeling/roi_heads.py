@@ -116,7 +116,7 @@ class PageROIHeads(CascadeROIHeads):
         """Run the cascade on the sampled proposals, each stage on the boxes of the one before."""
         boxes = torch.cat([page.proposal_boxes.tensor for page in proposals])
         sizes, counts = [page.image_size for page in proposals], [*map(len, proposals)]
-        pages, losses = page_numbers(proposals, boxes.device), {}
+        pages, losses = page_numbers(proposals, boxes.device), dict[str, Tensor]()
         extents = page_extents(sizes, boxes)[pages]
         for stage, predictor in enumerate(self.box_predictor):
             logits, deltas = self._run_stage(maps, proposals, stage)

@@ -257,10 +257,10 @@ def test_int8_keeps_the_ap_or_is_refused(tiny, records, page, tmp_path, monkeypa
     onnxruntime.InferenceSession(file, options)
     kinds = [node.op_type for node in onnx.load(tmp_path / "run.onnx").graph.node]
     assert "Conv" not in kinds and "QuantizeLinear" not in kinds[: kinds.index("QLinearConv")]
-    for vnni in {backends._has_vnni(), False}:  # Without VNNI, the quick sums overflow.
-        monkeypatch.setattr(backends, "_has_vnni", lambda vnni=vnni: vnni)
-        _, scores = backends.OnnxBackend(file, 1)(page)
-        assert scores.max() > 0.8
+    # Without VNNI, the quick kernel adds two products of a byte and a weight in 16 bits.
+    stored = map(onnx.numpy_helper.to_array, onnx.load_from_string(file).graph.initializer)
+    assert max(np.abs(x.astype(int)).max() for x in stored if x.dtype == np.int8) == 64
+    assert backends.OnnxBackend(file, 1)(page)[1].max() > 0.8
 
     damaged = onnx.load_from_string(graph)
     stem = next(x for x in damaged.graph.initializer if x.dims[1:] == [3, 3, 3])
