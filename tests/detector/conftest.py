@@ -1,3 +1,4 @@
+import gc
 import logging
 
 import pytest
@@ -14,6 +15,10 @@ graphkd_d2.register()
 keep_freed_memory()
 # Or else the first trainer would bind Detectron2's log to one test's captured output.
 logging.getLogger("detectron2").setLevel(logging.INFO)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The collector would otherwise walk through torch's modules again and again.
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import detectron2
 import numpy as np
+import train_net
 from detectron2.data import DatasetCatalog
+from detectron2.engine import default_argument_parser
 from detectron2.modeling import build_model
 from detectron2.utils.events import EventStorage
 
@@ -18,6 +20,7 @@ from graphkd_d2 import zoo
 from graphkd_d2.config_files import read_config
 from graphkd_d2.data.builtin import DOCLAYNET_CLASSES as CLASSES
 from graphkd_d2.data.mapper import TrainingMapper
+from graphkd_d2.engine.launch import launch
 from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.engine.trainer import Trainer
 from read_d2.formats.coco import write_coco
@@ -131,6 +134,13 @@ def start(script, flags, pairs, config=INSTANT):
     process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
     process.log = log
     return process
+
+
+def run_here(flags, pairs, config=INSTANT):
+    """Launch our script's ``main`` from this process, which saves importing torch again."""
+    words = ["--config-file", ROOT / "configs" / config, *flags, *pairs]
+    args = default_argument_parser().parse_args(list(map(str, words)))
+    launch(train_net.main, args, "cpu")
 
 
 def output_of(process):

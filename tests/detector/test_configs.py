@@ -19,8 +19,11 @@ LEAVES = sorted(f"{f}/{p.name}" for f in FOLDERS for p in (ROOT / "configs" / f)
 
 
 def architecture(name):
+    """The kind of a config's backbone, such as resnet or vit, whatever its size."""
     cfg = read_config(ROOT / "configs" / name)
-    return cfg.MODEL.BACKBONE.NAME, cfg.GRAPHKD.BACKBONE.TIMM_NAME
+    return cfg.MODEL.BACKBONE.NAME, re.match(
+        r"(mobilenetv.)?[a-z]*", cfg.GRAPHKD.BACKBONE.TIMM_NAME
+    )[0]
 
 
 @pytest.mark.parametrize("name", LEAVES)
@@ -40,7 +43,8 @@ def test_builds_away_from_the_clone(name, monkeypatch, tmp_path):
         assert f"{read_config(ROOT / teacher.CONFIG).OUTPUT_DIR}/model_best.pth" == teacher.WEIGHTS
 
 
-ALONE = [name for name in LEAVES if name.startswith(("baselines", "teachers"))]
+# The last of each kind is taken, which in this order is a small one.
+ALONE = [name for name in reversed(LEAVES) if name.startswith(("baselines", "teachers"))]
 
 
 @pytest.mark.parametrize("name", {architecture(name): name for name in ALONE}.values())

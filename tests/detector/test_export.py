@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-from itertools import permutations
 from pathlib import Path
 
 import layoutparser
@@ -30,10 +29,18 @@ from graphkd_d2.export.folder import export_run
 from graphkd_d2.export.onnx_graph import NotTraceable, check_graph, to_fp16, to_onnx
 from graphkd_d2.export.onnx_stem import widen_stem
 from graphkd_d2.inference import backends
+from graphkd_d2.inference.detector import Detector
 from graphkd_d2.inference.torch_backend import TorchBackend
 from graphkd_d2.modeling.weights import CONFIG_KEY, read_checkpoint, write_checkpoint
 from read_d2.pages.errors import InputError
 from read_d2.pages.images import read_page
+
+NARROW_RESNET = {
+    "MODEL.RESNETS.DEPTH": 50,
+    "MODEL.RESNETS.STEM_OUT_CHANNELS": 8,
+    "MODEL.RESNETS.WIDTH_PER_GROUP": 4,
+    "MODEL.RESNETS.RES2_OUT_CHANNELS": 16,
+}
 
 
 @pytest.fixture
@@ -48,14 +55,16 @@ def through_layoutparser(folder):
     return layoutparser.Detectron2LayoutModel(*files, label_map=graphkd_d2.label_map(folder))
 
 
-def assert_same_blocks(rows, others, pixels=0.05, score=1e-4):
-    """Rows of a box and its score, in any order."""
-    assert len(rows) == len(others)
-    for ours, theirs in permutations([np.array(rows), np.array(others)]):
-        # Rounding decides which of the blocks that tie for the last place is within the limit.
-        ours = ours[ours[:, 4] > ours[:, 4].min() + 1e-6]
-        gaps = np.abs(ours[:, None] - theirs) / (*[pixels] * 4, score)
-        assert len(ours) > 5 and gaps.max(axis=2).min(axis=1).max() < 1
+def assert_same_blocks(rows, others, pixels=0.05, score=1e-4, ties=2):
+    """Rows of a box and its score, in any order.
+
+    A network of a few steps gives many regions one score, and each processor's rounding chooses
+    among them. So ``ties`` blocks may differ; with trained weights, none does.
+    """
+    gaps = np.abs(np.array(rows)[:, None] - np.array(others)) / (*[pixels] * 4, score)
+    same = gaps.max(axis=2) < 1
+    assert len(rows) == len(others) > 5 + 10 * ties
+    assert min(same.any(axis=0).sum(), same.any(axis=1).sum()) >= len(rows) - ties
 
 
 @pytest.mark.parametrize(
@@ -63,10 +72,11 @@ def assert_same_blocks(rows, others, pixels=0.05, score=1e-4):
     [
         (INSTANT, {"GRAPHKD.HEADS.GCN": True}),
         (INSTANT, {"GRAPHKD.BACKBONE.TIMM_NAME": "test_vit", "MODEL.MASK_ON": True}),
-        (STOCK, STOCK_CASCADE),
+        (STOCK, NARROW_RESNET | STOCK_CASCADE),
         (
             STOCK,
             {
+                **NARROW_RESNET,
                 "MODEL.ROI_BOX_HEAD.CLS_AGNOSTIC_BBOX_REG": False,
                 "MODEL.PIXEL_MEAN": [90.0, 110.0, 130.0],
             },
@@ -121,7 +131,7 @@ print(json.dumps([[*b.coordinates, b.score] for b in model.detect(numpy.load("pa
 
 
 def test_a_stock_student_loads_without_the_plugin(pages, page, tmp_path):
-    cfg = small_config(pages, tmp_path, base=STOCK)
+    cfg = small_config(pages, tmp_path, NARROW_RESNET, STOCK)
     Checkpointer(build_model(cfg), cfg).save("model_final")
     export_run(tmp_path, tmp_path / "model", score_threshold=0.01, onnx=None)
     np.save(tmp_path / "page.npy", page)
@@ -231,6 +241,18 @@ def tiny(pages):
     detector, cfg = TorchBackend(folder).detector.cpu(), read_config(folder.config)
     cfg.DATASETS.TRAIN = cfg.DATASETS.TEST = [str(pages)]
     return detector, to_onnx(detector), cfg, folder.settings
+
+
+def test_trained_weights_give_the_very_same_blocks_by_every_route(tiny, page):
+    _, graph, _, settings = tiny
+    folder, threshold = graphkd_d2.find_model("doclaynet_tiny_v1"), 0.05
+    lowered = ["MODEL.ROI_HEADS.SCORE_THRESH_TEST", threshold]
+    expected = as_rows(
+        layoutparser.Detectron2LayoutModel(folder.config, None, None, lowered).detect(page)
+    )
+    for backend in (TorchBackend(folder), backends.OnnxBackend(to_fp16(graph), 1)):
+        model = Detector(lambda _, backend=backend: backend, 1, settings, threshold, tidy=False)
+        assert_same_blocks(expected, as_rows(model.detect(page)), 0.5, 0.002, ties=0)
 
 
 def test_the_check_refuses_a_graph_that_is_wrong_for_a_quarter_of_the_regions(tiny):

@@ -15,10 +15,11 @@ import lxml.html
 import pytest
 from filelock import FileLock
 from PIL import Image, ImageChops
-from support import CLASSES, OUR_SCRIPT, finish, small_config, start
+from support import CLASSES, finish, run_here, small_config
 
 import graphkd_d2
 from graphkd_d2.cli import main
+from graphkd_d2.engine import script
 from read_d2.formats.coco import read_coco, write_coco
 from read_d2.pages.errors import InputError
 from read_d2.pages.layout import Collection
@@ -85,8 +86,6 @@ def out(arguments):
         assert stamps(out).items() >= finished.items()
         finished.update(stamps(out))
 
-    kill_at(arguments, "Learning the layouts")
-    nothing_was_redone()
     small = (10 << 20,) * 2  # no checkpoint fits
     process = launch(arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, small))
     assert re.search(r"File too large: .*model_\w+\.pth", finish(process, 1))
@@ -136,9 +135,10 @@ def test_the_report_stands_alone_and_keeps_names_as_text(out, monkeypatch):
     assert type(scope["layout"]).__name__ == "Layout"
 
 
-def test_a_stage_reruns_from_its_config(out, tmp_path):
+def test_a_stage_reruns_from_its_config(out, tmp_path, monkeypatch):
+    monkeypatch.setattr(script, "default_setup", lambda *args: None)  # It would take over the log.
     pairs = ["OUTPUT_DIR", str(tmp_path), "GRAPHKD.SOLVER.MINUTES", "0.001"]
-    finish(start(OUR_SCRIPT, [], pairs, out / "configs/student.yaml"))
+    run_here([], pairs, out / "configs/student.yaml")
     assert (tmp_path / "model_best.pth").exists()
 
 

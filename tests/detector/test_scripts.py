@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -16,6 +17,7 @@ from support import (
     finish,
     metrics,
     output_of,
+    run_here,
     settings,
     start,
 )
@@ -41,7 +43,7 @@ def test_kill_resume_evaluate_and_export(pages, teacher, tmp_path):
     # Killed in the middle of writing a checkpoint, or as near to that as polling gets.
     while not (last_checkpoint(tmp_path) and any(tmp_path.glob(".model_*.partial"))):
         assert process.poll() is None, output_of(process)
-        time.sleep(0.001)
+        time.sleep(0.003)
     process.kill()
     output_of(process)
     done = torch.load(last_checkpoint(tmp_path))["iteration"] + 1
@@ -67,8 +69,8 @@ def test_kill_resume_evaluate_and_export(pages, teacher, tmp_path):
 
 
 def test_a_run_is_not_overwritten(pages, teacher_run):
-    output = finish(start(OUR_SCRIPT, [], settings(pages, teacher_run)), status=1)
-    assert "pass --resume" in output
+    with pytest.raises(SystemExit, match="pass --resume"):
+        run_here([], settings(pages, teacher_run))
 
 
 def test_two_cpu_processes(pages, teacher, tmp_path):
@@ -86,9 +88,9 @@ def test_two_machines_on_loopback_stop_together_when_their_time_is_up(pages, tmp
         url = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
     flags = ["--num-machines", "2", "--dist-url", url, "--machine-rank"]
     pairs = settings(pages, tmp_path, {"GRAPHKD.SOLVER.MINUTES": 0.01})
-    machines = [start(OUR_SCRIPT, [*flags, rank], pairs) for rank in "01"]
-    first, _ = map(finish, machines)
-    assert "World size: 2" in first
+    with ThreadPoolExecutor(2) as machines:
+        list(machines.map(lambda rank: run_here([*flags, rank], pairs), "01"))
+    assert "World size: 2" in (tmp_path / "log.txt").read_text()
     assert (tmp_path / "model_best.pth").is_file()
 
 
@@ -103,6 +105,7 @@ register_coco_instances("mine", {}, "annotations.json", "images")
 cfg = get_cfg()
 cfg.merge_from_list(["MODEL.DEVICE", "cpu", "DATASETS.TRAIN", ["mine"], "OUTPUT_DIR", %r])
 cfg.DATALOADER.NUM_WORKERS = 0
+cfg.MODEL.RESNETS.update(WIDTH_PER_GROUP=4, RES2_OUT_CHANNELS=16)
 before = cfg.dump()
 trainer = DefaultTrainer(cfg)
 assert cfg.dump() == before
