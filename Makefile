@@ -11,6 +11,9 @@ $(error $(DETECTRON2) is no built checkout of Detectron2: see docs/install.md)
 endif
 endif
 
+# Modules are compiled when first imported, which is quicker than pip's compiling them all.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: env test lint demo
 
 env: .venv/.ready
@@ -42,7 +45,7 @@ endif
 	rm -rf .venv
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
 		"$(CONDA)" env create --quiet --prefix "$(VENV)" --file environment.yml
-	"$(BIN)/python" -m pip install --quiet --no-warn-conflicts --root-user-action ignore \
+	"$(BIN)/python" -m pip install --quiet --no-compile --no-warn-conflicts --root-user-action ignore \
 		--requirement requirements-dev.txt --editable ".[train]"
 	@# For its copy of the PAGE schema, which the tests hold our output to.
 	"$(BIN)/python" -m pip install --quiet --root-user-action ignore --no-deps ocrd==3.13.3

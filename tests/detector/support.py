@@ -1,10 +1,6 @@
 """Small configs and batches that the detector's tests share."""
 
 import json
-import os
-import subprocess
-import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +11,7 @@ from detectron2.data import DatasetCatalog
 from detectron2.engine import default_argument_parser
 from detectron2.modeling import build_model
 from detectron2.utils.events import EventStorage
+from warm import Python
 
 from graphkd_d2 import zoo
 from graphkd_d2.config_files import read_config
@@ -126,14 +123,8 @@ def step(cfg, model=None, batch=None):
 
 def start(script, flags, pairs, config=INSTANT):
     """Start a training script; the stock ones under the hook."""
-    env = {**os.environ, "OMP_NUM_THREADS": "1"}
-    if script != OUR_SCRIPT:
-        env["DETECTRON2_ENV_MODULE"] = "graphkd_d2"
-    command = [sys.executable, script, "--config-file", ROOT / "configs" / config, *flags, *pairs]
-    log = tempfile.TemporaryFile("w+")  # noqa: SIM115  # A full pipe would block the script.
-    process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
-    process.log = log
-    return process
+    hook = {} if script == OUR_SCRIPT else {"DETECTRON2_ENV_MODULE": "graphkd_d2"}
+    return Python(script, "--config-file", ROOT / "configs" / config, *flags, *pairs, **hook)
 
 
 def run_here(flags, pairs, config=INSTANT):
@@ -141,22 +132,6 @@ def run_here(flags, pairs, config=INSTANT):
     words = ["--config-file", ROOT / "configs" / config, *flags, *pairs]
     args = default_argument_parser().parse_args(list(map(str, words)))
     launch(train_net.main, args, "cpu")
-
-
-def output_of(process):
-    piped, _ = process.communicate(timeout=300)
-    if piped is not None:
-        return piped
-    with process.log as log:
-        log.seek(0)
-        return log.read()
-
-
-def finish(process, status=0):
-    output = output_of(process)
-    assert process.returncode == status, output[-3000:]
-    assert "Traceback" not in output, output
-    return output
 
 
 def metrics(folder):

@@ -1,12 +1,8 @@
 """``graphkd fit``, from its command line."""
 
 import json
-import os
 import re
-import resource
 import shutil
-import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +11,8 @@ import lxml.html
 import pytest
 from filelock import FileLock
 from PIL import Image, ImageChops
-from support import CLASSES, finish, run_here, small_config
+from support import CLASSES, run_here, small_config
+from warm import Python
 
 import graphkd_d2
 from graphkd_d2.cli import main
@@ -26,7 +23,8 @@ from read_d2.pages.layout import Collection
 
 HOSTILE = '<script>alert("x")</script> & 表: {{ 1 }}'
 OUR_LINES = r"\[\d\d:\d\d left\]|AP|Report|Model|The time was far too short|  graphkd fit"
-ENV = {**os.environ, "OMP_NUM_THREADS": "1"}
+# No checkpoint fits.
+ON_A_FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10 << 20,) * 2)"
 # The command, in a zoo of the first DocLayNet models alone, whose teacher is the quickest.
 WITH_FIRST_VERSIONS = """
 from graphkd_d2 import zoo
@@ -53,23 +51,14 @@ def arguments(pages, tmp_path_factory):
     return ["fit", *map(str, paths), *flags.split()]
 
 
-def launch(arguments, **options):
-    command = [sys.executable, "-c", WITH_FIRST_VERSIONS, *arguments]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen(command, env=ENV, text=True, **pipes, **options)
-
-
 def kill_at(arguments, line, file=None):
     """Kill a fit once it has printed a line, and written a file."""
-    with launch(arguments) as process:
-        printed = []
-        while line not in "".join(printed):
-            printed.append(process.stdout.readline())
-            assert printed[-1], "".join(printed)
-        while file and not file.exists() and process.poll() is None:
-            time.sleep(0.02)
-        process.kill()
-    return "".join(printed)
+    process = Python(WITH_FIRST_VERSIONS, *arguments)
+    while line not in process.output or (file and not file.exists()):
+        assert process.is_running, process.output
+        time.sleep(0.02)
+    process.kill()
+    return process.output
 
 
 def stamps(out):
@@ -86,16 +75,15 @@ def out(arguments):
         assert stamps(out).items() >= finished.items()
         finished.update(stamps(out))
 
-    small = (10 << 20,) * 2  # no checkpoint fits
-    process = launch(arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, small))
-    assert re.search(r"File too large: .*model_\w+\.pth", finish(process, 1))
+    process = Python(ON_A_FULL_DISK + WITH_FIRST_VERSIONS, *arguments)
+    assert re.search(r"File too large: .*model_\w+\.pth", process.finish(1))
     nothing_was_redone()
     kill_at(arguments, "Training the student", out / "runs/student/last_checkpoint")
     nothing_was_redone()
     assert "Training the teacher" not in kill_at(arguments, "Exporting")
     trained = (out / "runs/student/model_final.pth").stat().st_mtime_ns
     nothing_was_redone()
-    printed = finish(launch(arguments))
+    printed = Python(WITH_FIRST_VERSIONS, *arguments).finish()
     nothing_was_redone()
     assert (out / "runs/student/model_final.pth").stat().st_mtime_ns == trained
     assert all(re.match(OUR_LINES, x) for x in printed.splitlines())

@@ -1,10 +1,7 @@
 """Our training script and Detectron2's own, as separate processes."""
 
-import os
 import re
 import socket
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,13 +11,12 @@ from support import (
     GRAPH_LOSSES,
     OUR_SCRIPT,
     STOCK_SCRIPT,
-    finish,
     metrics,
-    output_of,
     run_here,
     settings,
     start,
 )
+from warm import Python
 
 from graphkd_d2.engine.checkpoint import last_checkpoint
 from graphkd_d2.export.folder import export_run
@@ -42,14 +38,13 @@ def test_kill_resume_evaluate_and_export(pages, teacher, tmp_path):
     process = start(script, [], pairs)
     # Killed in the middle of writing a checkpoint, or as near to that as polling gets.
     while not (last_checkpoint(tmp_path) and any(tmp_path.glob(".model_*.partial"))):
-        assert process.poll() is None, output_of(process)
+        assert process.is_running, process.output
         time.sleep(0.003)
     process.kill()
-    output_of(process)
     done = torch.load(last_checkpoint(tmp_path))["iteration"] + 1
 
     pairs = settings(pages, tmp_path, {**changes, "SOLVER.MAX_ITER": done + 2})
-    output = finish(start(OUR_SCRIPT, ["--resume"], pairs))
+    output = start(OUR_SCRIPT, ["--resume"], pairs).finish()
     assert f"Starting training from iteration {done}" in output
     logged = metrics(tmp_path)
     assert GRAPH_LOSSES | {"bbox/AP", "graph/merged_nodes"} <= set(logged)
@@ -61,9 +56,8 @@ def test_kill_resume_evaluate_and_export(pages, teacher, tmp_path):
     assert not list(tmp_path.glob(".*.partial"))
 
     gone = settings(pages, tmp_path, {"GRAPHKD.TEACHER.MODEL": "a teacher that has gone"})
-    assert box_scores(finish(start(script, ["--eval-only", "--resume"], gone))) == box_scores(
-        output
-    )
+    again = start(script, ["--eval-only", "--resume"], gone).finish()
+    assert box_scores(again) == box_scores(output)
     export_run(tmp_path, tmp_path / "model", score_threshold=0.5, onnx=None)
     assert (tmp_path / "model/model.pth").is_file()
 
@@ -76,7 +70,7 @@ def test_a_run_is_not_overwritten(pages, teacher_run):
 def test_two_cpu_processes(pages, teacher, tmp_path):
     changes = {"GRAPHKD.TEACHER.MODEL": teacher, "MODEL.MASK_ON": True}
     flags = ["--num-gpus", "2", "--dist-url", "auto"]
-    output = finish(start(OUR_SCRIPT, flags, settings(pages, tmp_path, changes)))
+    output = start(OUR_SCRIPT, flags, settings(pages, tmp_path, changes)).finish()
     assert "World size: 2" in output
     assert {"loss_kd_edge", "bbox/AP", "segm/AP"} <= set(metrics(tmp_path))
     predictions = torch.load(tmp_path / "inference/instances_predictions.pth")
@@ -103,6 +97,7 @@ from detectron2.evaluation import COCOEvaluator
 
 register_coco_instances("mine", {}, "annotations.json", "images")
 cfg = get_cfg()
+assert "GRAPHKD" in cfg
 cfg.merge_from_list(["MODEL.DEVICE", "cpu", "DATASETS.TRAIN", ["mine"], "OUTPUT_DIR", %r])
 cfg.DATALOADER.NUM_WORKERS = 0
 cfg.MODEL.RESNETS.update(WIDTH_PER_GROUP=4, RES2_OUT_CHANNELS=16)
@@ -116,17 +111,15 @@ assert isinstance(COCOEvaluator("mine", output_dir=cfg.OUTPUT_DIR), COCOEvaluato
 
 
 def test_the_hook_leaves_other_architectures_alone(pages, tmp_path):
-    env = {**os.environ, "DETECTRON2_ENV_MODULE": "graphkd_d2"}
-    command = [sys.executable, "-c", PLAIN_RUN % str(tmp_path)]
-    result = subprocess.run(command, cwd=pages.parent, env=env, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
+    program = PLAIN_RUN % str(tmp_path)
+    Python(program, folder=pages.parent, DETECTRON2_ENV_MODULE="graphkd_d2").finish()
 
 
 @needs_stock
 def test_the_other_stock_scripts_get_our_optimiser_and_datasets(pages, tmp_path):
     tools, pairs = STOCK_SCRIPT.parent, settings(pages, tmp_path)
-    finish(start(tools / "plain_train_net.py", [], pairs))
+    start(tools / "plain_train_net.py", [], pairs).finish()
     assert "exp_avg" in torch.load(tmp_path / "model_final.pth")["optimizer"]["state"][0]
     flags = ["--source", "annotation", "--output-dir", tmp_path / "drawn"]
-    finish(start(tools / "visualize_data.py", flags, pairs))
+    start(tools / "visualize_data.py", flags, pairs).finish()
     assert len(list(tmp_path.glob("drawn/*.png"))) == 4

@@ -1,8 +1,8 @@
 import json
-import multiprocessing
 
 import pytest
 import torch
+import warm
 from detectron2.data import DatasetCatalog
 from detectron2.structures import Boxes, BoxMode, Instances
 
@@ -65,11 +65,9 @@ def worker(rank, store, results):
 
 
 def test_two_processes_agree_with_one(tmp_path):
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["read_d2.evaluator"])
-    results = context.Queue()
+    results = warm.CONTEXT.Queue()
     for rank in (0, 1):
-        context.Process(
+        warm.CONTEXT.Process(
             target=worker, args=(rank, tmp_path / "store", results), daemon=True
         ).start()
     assert dict(results.get(timeout=300) for _ in range(2)) == {0: EXPECTED, 1: {}}
