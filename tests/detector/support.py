@@ -80,6 +80,7 @@ def settings(pages, folder, changes=None):
         "TEST.DETECTIONS_PER_IMAGE": 30,
         "GRAPHKD.BACKBONE.PRETRAINED": False,
         "GRAPHKD.TEACHER.MODEL": "",
+        "GRAPHKD.SOLVER.MUON": False,  # on pages this small, it would be most of a step
         **(changes or {}),
     }
     return [str(part) for pair in values.items() for part in pair]

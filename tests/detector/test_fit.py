@@ -46,7 +46,7 @@ def arguments(pages, tmp_path_factory):
     classes = tuple(HOSTILE if name == "Table" else name for name in CLASSES)
     documents = [replace(page, document=f"book {n}") for n, page in enumerate(source.pages)]
     write_coco(Collection(documents, classes), root / "labels.json")
-    flags = "--minutes 0.3 --size 256 --synthetic --text-classes Text Title --rename Picture=Figure"
+    flags = "--minutes 0.2 --size 256 --synthetic --text-classes Text Title --rename Picture=Figure"
     paths = [root, "--out", root / "it's a: fit", "--unlabelled", root / "pile"]
     return ["fit", *map(str, paths), *flags.split()]
 
@@ -135,7 +135,7 @@ def test_a_finished_fit_is_left_as_it_is(out, arguments, capsys):
     assert main(arguments) == 0
     assert "AP" in capsys.readouterr().out
     assert main([*arguments, "--minutes", "2"]) == 1
-    assert "its minutes is 0.3" in capsys.readouterr().err
+    assert "its minutes is 0.2" in capsys.readouterr().err
     assert main([*arguments, "--drop", "Section-header"]) == 1
     assert "labels differ" in capsys.readouterr().err
     assert {file: file.stat().st_mtime_ns for file in out.rglob("*")} == before

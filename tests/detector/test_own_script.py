@@ -89,7 +89,7 @@ def test_hooks_overridden_builders_and_the_predictor(own_config, pages, tmp_path
 
 
 def test_default_trainer_distils_unless_it_would_ignore_the_config(own_config, tmp_path):
-    own_config.MODEL.ROI_HEADS.NUM_CLASSES = len(CLASSES)
+    own_config.MODEL.ROI_HEADS.NUM_CLASSES, own_config.GRAPHKD.SOLVER.MUON = len(CLASSES), True
     with pytest.raises(InputError, match=r"GRAPHKD.SOLVER.MUON.*use graphkd_d2.Trainer"):
         DefaultTrainer(own_config).train()
     own_config.GRAPHKD.SOLVER.MUON, own_config.DATASETS.TEST = False, ()
@@ -160,7 +160,7 @@ def test_a_resumption_that_is_refused_leaves_the_runs_config(pages, tmp_path, mo
     monkeypatch.setattr(defaults, "collect_env_info", str)
     train(cfg := small_config(pages, tmp_path, {"SOLVER.MAX_ITER": 1, "DATASETS.TEST": []}))
     config = (tmp_path / "config.yaml").read_text()
-    cfg.GRAPHKD.SOLVER.MUON = False
+    cfg.GRAPHKD.SOLVER.MUON = True
     with pytest.raises(InputError, match="another optimiser"):
         train_net.train(cfg, Namespace(resume=True))
     assert (tmp_path / "config.yaml").read_text() == config

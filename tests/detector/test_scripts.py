@@ -34,6 +34,7 @@ def test_kill_resume_evaluate_and_export(pages, teacher, tmp_path):
     """Our script resumes the stock script's run, and the stock script scores ours."""
     script = STOCK_SCRIPT if STOCK_SCRIPT.exists() else OUR_SCRIPT
     changes = {"GRAPHKD.TEACHER.MODEL": teacher, "SOLVER.CHECKPOINT_PERIOD": 1}
+    changes["GRAPHKD.SOLVER.MUON"] = True
     pairs = settings(pages, tmp_path, {**changes, "SOLVER.MAX_ITER": 10**5, "MODEL.DEVICE": "cuda"})
     process = start(script, [], pairs)
     # Killed in the middle of writing a checkpoint, or as near to that as polling gets.

@@ -31,7 +31,8 @@ def test_device_classes_and_optimiser_are_chosen(pages, tmp_path):
 def test_it_learns_its_pages(pages, tmp_path):
     longer = {
         "GRAPHKD.BACKBONE.TIMM_NAME": "test_resnet",
-        "SOLVER.MAX_ITER": 80,
+        "GRAPHKD.SOLVER.MUON": True,
+        "SOLVER.MAX_ITER": 60,
         "SOLVER.BASE_LR": 0.005,
         "INPUT.MIN_SIZE_TRAIN": [192],
         "INPUT.MIN_SIZE_TEST": 192,
@@ -109,8 +110,8 @@ def test_resuming_with_another_architecture_is_refused(pages, teacher_run):
 
 
 def test_resuming_with_another_optimiser_is_refused(pages, teacher_run):
-    changes = {"MODEL.FPN.OUT_CHANNELS": 24, "GRAPHKD.SOLVER.MUON": False}
-    with pytest.raises(InputError, match=r"resume with GRAPHKD\.SOLVER\.MUON True"):
+    changes = {"MODEL.FPN.OUT_CHANNELS": 24, "GRAPHKD.SOLVER.MUON": True}
+    with pytest.raises(InputError, match=r"resume with GRAPHKD\.SOLVER\.MUON False"):
         Trainer(small_config(pages, teacher_run, changes)).resume_or_load()
 
 
