@@ -1,0 +1,16 @@
+# A recipe for a GPU that we have not trained: a ConvNeXt from ImageNet, under the pyramid of the
+# small model and a third box stage.
+_BASE_: [Pages.yaml, ../../Small.yaml]
+MODEL:
+  ROI_BOX_CASCADE_HEAD:
+    IOUS: [0.5, 0.6, 0.7]
+GRAPHKD:
+  BACKBONE:
+    TIMM_NAME: convnext_pico.d1_in1k
+  SOLVER:
+    MINUTES: 10.0
+SOLVER:
+  BASE_LR: 0.001
+  WARMUP_ITERS: 200
+SEED: 11
+OUTPUT_DIR: output/zoo/v2/teacher
