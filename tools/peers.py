@@ -42,7 +42,7 @@ class Peer:
 class Yolo(Peer):
     """YOLOv8 on DocLayNet's classes, letterboxed to 1024 x 1024."""
 
-    SIDE = 1024
+    SIDE, DEFAULT_THRESHOLD = 1024, 0.25
 
     def find(self, page: Image.Image) -> Layout:
         scale = self.SIDE / max(page.size)
