@@ -183,7 +183,11 @@ def test_a_script_without_a_guard_works_in_a_pools_daemonic_workers(tmp_path):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_an_endless_page_neither_delays_a_stop_nor_outlives_it(stop):
     command = [sys.executable, "-m", "graphkd_d2", "detect", SLOW, "--threads", "1"]
-    with psutil.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
+    # A shell's background jobs ignore Ctrl-C, and the command would inherit that from the tests.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = psutil.Popen(command, stderr=subprocess.PIPE, start_new_session=True)
+    signal.signal(signal.SIGINT, previous)
+    with process:
         (worker,) = busy_workers(process)
         # Ctrl-C goes to the whole group.
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
