@@ -2,6 +2,7 @@
 """Build the zoo's model-labelled pages in $DETECTRON2_DATASETS/reviewed, from their sources.
 
 tools/zoo_data holds the labels, and sources.tsv the commit, licence and credit of each repository.
+The pages that unlabelled.tsv lists, which the teacher labels, become PDFs in reviewed/unlabelled.
 Clone OWNER/NAME into CLONES/OWNER+NAME; with --list, this prints the commands that do so. Pages
 that are already built are kept, so the command can be stopped and run again.
 """
@@ -37,14 +38,18 @@ def label_files() -> dict[str, Coco]:
     return {**files, "patents.json": {**whole, "images": images, "annotations": boxes}}
 
 
+def table(name: str) -> list[dict[str, str]]:
+    with (DATA / name).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
 def clone_of(repository: str, clones: Path) -> Path:
     return clones / repository.replace("/", "+")
 
 
 def committed_file(repository: str, path: str, clones: Path) -> bytes:
     """A file of a repository, as it is at the commit that sources.tsv names."""
-    with (DATA / "sources.tsv").open(encoding="utf-8", newline="") as file:
-        commits = {row["repo"]: row["commit"] for row in csv.DictReader(file, delimiter="\t")}
+    commits = {row["repo"]: row["commit"] for row in table("sources.tsv")}
     clone = clone_of(repository, clones)
     git = ["git", "-C", str(clone), "show", f"{commits[repository]}:{path}"]
     shown = subprocess.run(git, capture_output=True)
@@ -69,6 +74,18 @@ def render_pages(images: list[dict[str, Any]], clones: Path, out: Path) -> None:
                     page.render(scale).to_pil().convert("RGB").save(target, "JPEG", quality=92)
 
 
+def cut_pdfs(rows: list[dict[str, str]], clones: Path, out: Path) -> None:
+    """Write into ``out`` a PDF for each row that it lacks, from the row's repo, path and pages."""
+    for number, row in enumerate(tqdm(rows, unit="document", disable=None)):
+        if (file := out / f"{number:04}.pdf").exists():
+            continue
+        whole = committed_file(row["repo"], row["path"], clones)
+        with pypdfium2.PdfDocument(whole) as document, pypdfium2.PdfDocument.new() as part:
+            part.import_pages(document, [int(page) - 1 for page in row["pages"].split()])
+            with atomic_write(file) as target:
+                part.save(target)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", type=Path, metavar="CLONES", help="the folder of the clones")
@@ -76,12 +93,14 @@ def main() -> None:
     args = parser.parse_args()
     files, out = label_files(), datasets_root() / "reviewed"
     images = {image["file_name"]: image for coco in files.values() for image in coco["images"]}
+    unlabelled = table("unlabelled.tsv")
     if args.list:
-        for name in sorted({image["repo"] for image in images.values()}):
+        for name in sorted({row["repo"] for row in (*images.values(), *unlabelled)}):
             clone = str(clone_of(name, args.clones))
             print(shlex.join(["git", "clone", "--bare", f"https://github.com/{name}", clone]))
         return
     render_pages(list(images.values()), args.clones, out / "images")
+    cut_pdfs(unlabelled, args.clones, out / "unlabelled")
     for name, coco in files.items():
         with atomic_write(out / name) as file:
             file.write(json.dumps(coco).encode())
