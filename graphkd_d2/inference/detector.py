@@ -11,7 +11,7 @@ from graphkd_d2.inference.batch import detect_page, map_pages
 from graphkd_d2.inference.inputs import Input, Page, as_page, files_of
 from graphkd_d2.inference.line_numbers import without_line_numbers
 from graphkd_d2.inference.results import PageResult
-from graphkd_d2.inference.selection import FILL, reported, select
+from graphkd_d2.inference.selection import FILL, least_score, reported, select
 from graphkd_d2.inference.text import is_right_to_left
 from graphkd_d2.inference.text_layer import (
     find_owners,
@@ -60,8 +60,8 @@ class Detector:
         if direction not in (None, "ltr", "rtl"):
             raise InputError(f"the direction is 'ltr' or 'rtl', not {direction!r}")
         self.classes, self.text_layer, self.direction = settings.classes, text_layer, direction
-        self._roles, self._floor = class_roles(self.classes), FILL * settings.score_threshold
-        self._default = float(reported(self._floor)) if tidy else settings.score_threshold
+        self._roles, floor = class_roles(self.classes), FILL * settings.score_threshold
+        self._default = float(reported(floor)) if tidy else settings.score_threshold
         self.score_threshold = checked_threshold(
             self._default if score_threshold is None else score_threshold
         )
@@ -115,8 +115,7 @@ class Detector:
         blocks, guesses, stored = view.blocks, view.guesses, None
         if words:
             words = words.turned(view.turns, viewer.page.image.size)
-            # Text that the network missed scores just enough to be kept by default.
-            blocks, owners = fit_to_words(blocks, words, self._roles, 1.01 * self._floor + 1e-6)
+            blocks, owners = fit_to_words(blocks, words, self._roles, least_score(self.settings))
             blocks = with_texts(blocks, words, owners, self._roles)
             stored = stored_spans(owners, len(blocks))
             guesses = guesses and snapped(guesses, words, self._roles)

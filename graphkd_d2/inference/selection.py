@@ -22,10 +22,11 @@ _MAX_CANDIDATES = 3000
 
 
 def select_blocks(boxes: NDArray, scores: NDArray, settings: Settings) -> Layout:
-    """Decide where there is a block, and then its class. Best first.
+    """Decide where there is a block, and then its class. The surest places come first.
 
-    A block's score is the sum of its class scores, so one that is torn between two classes
-    counts as much as one that is not.
+    The choice goes by the sum of a region's class scores, so one that is torn between two classes
+    counts as much as one that is not. A block then gets its own class's score, which says better
+    whether it is right, but always enough to be kept by default.
 
     Args:
         boxes, scores: (R, 1 or K, 4) and (R, K), as a backend gives them.
@@ -35,8 +36,16 @@ def select_blocks(boxes: NDArray, scores: NDArray, settings: Settings) -> Layout
     found = Layout(boxes[regions, labels % boxes.shape[1]].astype(float), labels, scores=presence)
     real = (presence > FILL * settings.score_threshold) & _have_area(found.boxes)
     ranking = np.argsort(-presence, kind="stable")
-    found = tidy(found.take(ranking[real[ranking]][:_MAX_CANDIDATES]), settings)
-    return found.take(np.arange(len(found)) < settings.max_blocks)
+    ranking = ranking[real[ranking]][:_MAX_CANDIDATES]
+    trimmed, keep = _tidied(found.take(ranking), settings)
+    own = scores.max(axis=1)[ranking].clip(least_score(settings), 1)
+    found = Layout(trimmed, labels[ranking], scores=own)
+    return found.take(np.flatnonzero(keep)[: settings.max_blocks])
+
+
+def least_score(settings: Settings) -> float:
+    """A score that is just enough for a block to be kept by default."""
+    return 1.01 * FILL * settings.score_threshold + 1e-6
 
 
 def second_guesses(boxes: NDArray, scores: NDArray, blocks: Layout, settings: Settings) -> Layout:
@@ -79,6 +88,12 @@ def select(boxes: NDArray, scores: NDArray, threshold: float, nms: float, limit:
 
 def tidy(blocks: Layout, settings: Settings) -> Layout:
     """Of blocks given best first, those that neither repeat, hold nor lie in a better one."""
+    boxes, keep = _tidied(blocks, settings)
+    return replace(blocks, boxes=boxes).take(keep)
+
+
+def _tidied(blocks: Layout, settings: Settings) -> tuple[NDArray, NDArray[np.bool_]]:
+    """All the boxes, some of them trimmed, and flags on those that :func:`tidy` keeps."""
     confident, index = settings.score_threshold, settings.classes.index
     boxes, scores, labels = blocks
     shared, area, sure = intersections(boxes, boxes), areas(boxes), scores > confident
@@ -101,7 +116,7 @@ def tidy(blocks: Layout, settings: Settings) -> Layout:
     for outer, inner in np.argwhere(at_rim & keep[:, None] & keep):
         if (rest := _without(boxes[outer], boxes[inner])) is not None:
             boxes[outer] = rest
-    return replace(blocks, boxes=boxes).take(keep)
+    return boxes, keep
 
 
 def _without(outer: NDArray, inner: NDArray) -> NDArray | None:

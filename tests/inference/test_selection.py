@@ -49,8 +49,11 @@ def chosen(*rows, settings=SETTINGS):
 def test_a_block_torn_between_classes_is_one_block_of_the_likeliest():
     box = [0, 0, 100, 100]
     assert chosen((box, {"Table": 0.45, "Picture": 0.42}), (box, {"Picture": 0.51})) == [
-        ("Table", box, 0.87)
+        ("Table", box, 0.45)
     ]
+    # Neither class reaches a tenth of the threshold, but together they do.
+    ((name, _, score),) = chosen((box, {"Table": 0.04, "Picture": 0.03}))
+    assert name == "Table" and score > SETTINGS.score_threshold / 10
 
 
 def test_guesses_fill_only_what_the_confident_blocks_leave():
