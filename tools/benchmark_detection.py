@@ -38,7 +38,7 @@ def median_ms(routes: dict[str, Route], pages: list[Image.Image]) -> dict[str, f
     return {name: 1000 * statistics.median(times[_WARM_UP:]) for name, times in seconds.items()}
 
 
-def measure(family: str, peers: dict[str, Route], count: int, in_torch: bool) -> dict[str, Any]:
+def measure(family: str, peers: dict[str, Route], count: int) -> dict[str, Any]:
     """The milliseconds of one family's models, and of the peers, on its own dev pages."""
     truth, _ = dev_set(DEV_SETS[family][0])
     pages = [read_page(page.file_name) for page in truth.pages[:: len(truth.pages) // count]]
@@ -46,12 +46,11 @@ def measure(family: str, peers: dict[str, Route], count: int, in_torch: bool) ->
     students = [name for name in names if ONNX in zoo.find_model(name).checksums]
     routes = {n: graphkd_d2.load(n, "onnx", threads=THREADS).detect for n in students}
     figures = {"pages": len(pages), "onnx": median_ms(routes | peers, pages)}
-    if in_torch:
-        newest = [name for name in names if zoo.full_name(name.rpartition("_")[0]) == name]
-        routes = {n: layoutparser.Detectron2LayoutModel(f"lp://GraphKD/{n}").detect for n in newest}
-        # Apart from the others, since torch's idle threads spin for a while.
-        some = pages[:: len(pages) // _SLOW_PAGES]
-        figures["layoutparser"] = {n: median_ms({n: route}, some)[n] for n, route in routes.items()}
+    newest = [name for name in names if zoo.full_name(name.rpartition("_")[0]) == name]
+    routes = {n: layoutparser.Detectron2LayoutModel(f"lp://GraphKD/{n}").detect for n in newest}
+    # Apart from the others, since torch's idle threads spin for a while.
+    some = pages[:: len(pages) // _SLOW_PAGES]
+    figures["layoutparser"] = {n: median_ms({n: route}, some)[n] for n, route in routes.items()}
     return figures
 
 
@@ -60,7 +59,6 @@ if __name__ == "__main__":
     parser.add_argument("--yolo", type=Path, required=True, help="YOLOv8n on DocLayNet, as ONNX")
     parser.add_argument("--picodet", type=Path, required=True, help="PP-PicoDet on CDLA, as ONNX")
     parser.add_argument("--pages", type=int, default=40, choices=range(8, 241), metavar="N")
-    parser.add_argument("--onnx-only", action="store_true", help="skip Detectron2LayoutModel")
     parser.add_argument("--out", type=Path, default=ROOT / "results/detection_speed.json")
     args = parser.parse_args()
     torch.set_num_threads(THREADS)
@@ -70,4 +68,4 @@ if __name__ == "__main__":
         "PP-PicoDet": PicoDet(args.picodet, THREADS, 0.5).find,
     }
     families = sorted(set(map(zoo.family_of, zoo.names())))
-    write_result(args.out, {x: measure(x, peers, args.pages, not args.onnx_only) for x in families})
+    write_result(args.out, {x: measure(x, peers, args.pages) for x in families})

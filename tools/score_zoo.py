@@ -3,6 +3,7 @@
 
 import argparse
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import graphkd_d2
 from graphkd_d2 import zoo
 from graphkd_d2.data.builtin import datasets_root
 from graphkd_d2.evaluation.scores import AP_THRESHOLD, Matches, score_detector
+from graphkd_d2.inference.selection import FILL, reported
 from read_d2.formats import read_checked
 from read_d2.pages.images import read_page
 from read_d2.pages.layout import Collection
@@ -25,6 +27,7 @@ DEV_SETS = {"doclaynet": ("doclaynet", "reviewed"), "segmonto": ("segmonto",)}
 _THREADS = 1  # to use more cores, run the command once for each model
 
 
+@cache
 def dev_set(name: str) -> tuple[Collection, list[str]]:
     """The pages of a dev set, and the kind of document that each comes from."""
     file = datasets_root() / name / "dev.json"
@@ -61,9 +64,10 @@ def score_model(name: str) -> dict[str, Any]:
         f"lp://GraphKD/{name}/config",
         extra_config=["MODEL.ROI_HEADS.SCORE_THRESH_TEST", AP_THRESHOLD],
     )
-    default = graphkd_d2.load(name).score_threshold
+    folder = zoo.find_model(name)
+    default = float(reported(FILL * folder.settings.score_threshold))
     figures = {
-        "sha256": graphkd_d2.find_model(name).checksums,
+        "sha256": folder.checksums,
         "parameters": sum(parameter.numel() for parameter in plain.model.model.parameters()),
         **{dev: score_by_kind(find, default, dev) for dev in devs},
     }

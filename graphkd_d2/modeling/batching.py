@@ -56,16 +56,25 @@ def paired_ious(boxes: Tensor, others: Tensor) -> Tensor:
     return shared / ((x1 - x0) * (y1 - y0) + (u1 - u0) * (v1 - v0) - shared).clamp_(min=1e-6)
 
 
-def best_matches(boxes: Tensor, pages: Tensor, targets: list[Instances]) -> tuple[Tensor, Tensor]:
-    """For (R, 4) boxes on (R,) pages: the highest IoU with a true box there, and its row in Truth.
+class BoxMatcher:
+    """Finds the true box that each of a batch's boxes overlaps most."""
 
-    On a page without true boxes, the IoU is 0 and the row is at most T.
-    """
-    counts = torch.tensor([len(page) for page in targets])
-    truth = F.pad(torch.cat([page.gt_boxes.tensor for page in targets]), (0, 0, 0, 1))
-    slots = torch.arange(max(int(counts.max()), 1))
-    # Each page's rows, padded with that of the empty box at the end.
-    rows = (slots + (counts.cumsum(0) - counts)[:, None]).where(slots < counts[:, None], -1)
-    rows = rows.to(pages.device) % len(truth)
-    ious, best = paired_ious(boxes, truth[rows][pages]).max(dim=1)
-    return ious, rows[pages, best]
+    def __init__(self, targets: list[Instances]) -> None:
+        self.truth = truth = Truth.of(targets)
+        # An empty box at the end pads each page's rows to one length.
+        self._boxes, self._classes = F.pad(truth.boxes, (0, 0, 0, 1)), F.pad(truth.classes, (0, 1))
+        counts = torch.tensor([len(page) for page in targets])
+        slots = torch.arange(max(int(counts.max()), 1))
+        rows = (slots + (counts.cumsum(0) - counts)[:, None]).where(slots < counts[:, None], -1)
+        self._rows = rows.to(truth.boxes.device) % len(self._boxes)
+
+    def __call__(
+        self, boxes: Tensor, pages: Tensor, iou: float, background: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """For (R, 4) boxes on (R,) pages: their labels, their nearest true boxes, and those rows.
+
+        A box that overlaps none by ``iou`` is labelled ``background``.
+        """
+        ious, best = paired_ious(boxes, self._boxes[self._rows][pages]).max(dim=1)
+        rows = self._rows[pages, best]
+        return self._classes[rows].where(ious >= iou, background), self._boxes[rows], rows

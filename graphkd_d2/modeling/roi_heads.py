@@ -18,8 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graphkd_d2.modeling.batching import (
-    Truth,
-    best_matches,
+    BoxMatcher,
     group_by_page,
     page_extents,
     page_numbers,
@@ -73,14 +72,15 @@ class PageROIHeads(CascadeROIHeads):
         self, proposals: list[Instances], targets: list[Instances]
     ) -> list[Instances]:
         """Each page's random sample of its proposals and true boxes, with their ``gt_classes``."""
-        truth = Truth.of(targets)
+        match = BoxMatcher(targets)
+        truth = match.truth
         boxes = torch.cat([page.proposal_boxes.tensor for page in proposals])
         pages = page_numbers(proposals, boxes.device)
         if self.proposal_append_gt:
             boxes, pages = torch.cat([boxes, truth.boxes]), torch.cat([pages, truth.pages])
         order = torch.randperm(len(boxes), device=boxes.device)
         boxes, pages = boxes[order], pages[order]
-        labels, _, rows = self._match(boxes, pages, targets, stage=0)
+        labels, _, rows = match(boxes, pages, self._iou(0), self.num_classes)
 
         # A page's foreground comes first, up to its share, and the background fills the rest.
         background, size = labels == self.num_classes, self.batch_size_per_image
@@ -100,15 +100,9 @@ class PageROIHeads(CascadeROIHeads):
             first += len(target)
         return sampled
 
-    def _match(
-        self, boxes: Tensor, pages: Tensor, targets: list[Instances], stage: int
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The labels of (R, 4) boxes at a stage's IoU, their nearest true boxes, and those rows."""
-        ious, rows = best_matches(boxes, pages, targets)
-        truth = Truth.of(targets)
-        matched = ious >= self.proposal_matchers[stage].thresholds[1]
-        labels = F.pad(truth.classes, (0, 1))[rows].where(matched, self.num_classes)
-        return labels, F.pad(truth.boxes, (0, 0, 0, 1))[rows], rows
+    def _iou(self, stage: int) -> float:
+        """The IoU from which a box is foreground at a stage."""
+        return self.proposal_matchers[stage].thresholds[1]
 
     def _stage_losses(
         self, maps: list[Tensor], proposals: list[Instances], targets: list[Instances]
@@ -117,12 +111,12 @@ class PageROIHeads(CascadeROIHeads):
         boxes = torch.cat([page.proposal_boxes.tensor for page in proposals])
         sizes, counts = [page.image_size for page in proposals], [*map(len, proposals)]
         pages, losses = page_numbers(proposals, boxes.device), dict[str, Tensor]()
-        extents = page_extents(sizes, boxes)[pages]
+        extents, match = page_extents(sizes, boxes)[pages], BoxMatcher(targets)
         for stage, predictor in enumerate(self.box_predictor):
             logits, deltas = self._run_stage(maps, proposals, stage)
             for page, rows in zip(proposals, logits.split(counts), strict=True):
                 page.class_logits = rows
-            labels, gt_boxes, _ = self._match(boxes, pages, targets, stage)
+            labels, gt_boxes, _ = match(boxes, pages, self._iou(stage), self.num_classes)
             boxes = predictor.box2box_transform.apply_deltas(deltas, boxes)
             named = predictor.region_losses(logits, deltas, boxes, labels, gt_boxes)
             losses |= {f"{name}_stage{stage}": loss for name, loss in named.items()}
