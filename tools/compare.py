@@ -7,12 +7,14 @@ keeps the others: after a change to the training, delete the runs and train them
 """
 
 import argparse
+import re
 from itertools import chain
 from typing import Any
 
+from hard_pages import write_hard_set
 from reporting import ROOT, record_arms
 from runs import finish, last_figures, minutes
-from studies import RUNS, STUDIES
+from studies import HARD_SET, RUNS, STUDIES
 
 import graphkd_d2
 from graphkd_d2.fit.training import curve
@@ -34,9 +36,11 @@ def train(study: str, name: str) -> None:
 
 def figures_of(study: str, name: str) -> dict[str, Any]:
     folder = RUNS / study / name
-    last = last_figures(folder)
+    # Of several test sets, one that is a file is named after its folder.
+    last = {re.sub(r".*/(\w+)/\w+\.json", r"\1", k): x for k, x in last_figures(folder).items()}
     return {
-        **{key: x for key, x in last.items() if key.startswith(("bbox/", "segm/", "graph/"))},
+        **{key: x for key, x in last.items() if re.search("(bbox|segm|graph)/", key)},
+        "steps": max(curve(folder, "time")) + 1,
         "minutes": minutes(folder),
         "AP_by_step": curve(folder, "bbox/AP"),
     }
@@ -51,5 +55,7 @@ if __name__ == "__main__":
     if unknown := set(args.arms or ()) - set(arms):
         parser.error(f"{args.study} has the arms {', '.join(arms)}, not {', '.join(unknown)}")
     graphkd_d2.register()
+    if not HARD_SET.exists():
+        write_hard_set(HARD_SET)
     for name in args.arms or arms:
         train(args.study, name)

@@ -13,6 +13,7 @@ import random
 import statistics
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from reporting import ROOT, write_result
 
 import graphkd_d2
 from graphkd_d2.fit.picking import pick_pages
+from graphkd_d2.fit.training import curve
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
 from read_d2.pages.documents import pages_of
@@ -37,12 +39,14 @@ def compare(args: argparse.Namespace, pool: Collection, seed: int, folder: Path)
         command += ["--minutes", args.minutes, *(["--size", args.size] if args.size else [])]
         subprocess.run([sys.executable, "-m", "graphkd_d2", *map(str, command)], check=True)
         figures = json.loads((folder / name / "results.json").read_text())["student"]
-        return {"AP": figures["AP"], "AP50": figures["AP50"], "boxes": sum(map(len, pages))}
+        boxes = Counter(pool.classes[label] for page in pages for label in page.labels)
+        steps = max(curve(folder / name / "runs/student", "total_loss")) + 1
+        return {"AP": figures["AP"], "AP50": figures["AP50"], "steps": steps, "boxes": boxes}
 
     pages = random.Random(seed).sample(pool.pages, len(pool.pages))
     first = first_pages(pages, args.first)
     rest = {Path(page.file_name): page for page in pages if page not in first}
-    figures = {"first": fit("first", first)}
+    figures = {"first": fit("first", first, "--from", args.start)}
     detector, labelled = graphkd_d2.load(folder / "first/model"), Collection(first, pool.classes)
     picked = pick_pages(detector, list(pages_of(rest)), args.count, labelled, print)
     added = [rest[page.file] for page in picked], list(rest.values())[: args.count]
@@ -66,6 +70,7 @@ if __name__ == "__main__":
     parser.add_argument("--count", type=int, default=40, help="the pages that each arm adds")
     parser.add_argument("--minutes", type=float, default=4, help="for each of a seed's three fits")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--start", default="doclaynet_tiny_v1", help="the first fit's --from")
     parser.add_argument("--size", type=int, help="as for graphkd fit")
     args = parser.parse_args()
 

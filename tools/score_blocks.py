@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import pypdfium2
+from hard_pages import HARD
 from numpy.typing import NDArray
 from peers import Yolo
 from PIL import Image
@@ -33,7 +34,6 @@ from read_d2.pages.images import read_page
 from read_d2.pages.layout import Collection, Layout
 from read_d2.pages.roles import role
 
-HARD = ROOT / "tests/inference/hard"
 PARTS = ("text", "turned", "tiled", "order", "hard")
 Pairs = list[tuple[Layout, Layout]]  # the true and the found blocks of each page
 
@@ -63,7 +63,7 @@ def score_text(name: str, truth: Collection, pdfs: Path, yolo: Path | None) -> d
 
     figures: dict[str, Any] = {"pages": len(truth.pages)}
     for route, results in found.items():
-        threshold = 0.25 if route == "YOLOv8n" else default
+        threshold = Yolo.DEFAULT_THRESHOLD if route == "YOLOv8n" else default
         kept = [blocks.take(np.asarray(blocks.scores) > threshold) for blocks in results]
         counts, matches = np.concatenate(list(map(holders, characters, kept))), Matches(truth, kept)
         figures[route] = {

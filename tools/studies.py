@@ -10,6 +10,7 @@ from graphkd_d2.config import LOSSES
 from graphkd_d2.data.builtin import datasets_root
 
 RUNS = ROOT / "output/compare"
+HARD_SET = RUNS / "hard/pages.json"
 SHORT = "quick_schedules/doclaynet_short.yaml"
 
 
@@ -66,6 +67,44 @@ def _distillation() -> dict[str, Arm]:
     }
 
 
+def _nano() -> dict[str, Arm]:
+    config, graph = "quick_schedules/nano.yaml", ("NONTEXT", "TEXT", "EDGE")
+    tests = ["doclaynet_sample_dev", str(datasets_root() / "reviewed/dev.json"), str(HARD_SET)]
+
+    def arm(seed: int, changes: dict[str, object], as_long_as: str = "") -> Arm:
+        return Arm(config, {"DATASETS.TEST": tests, "SEED": seed, **changes}, as_long_as)
+
+    arms = {}
+    for seed in (1, 2, 3):
+        arms[f"graphkd_{seed}"] = arm(seed, {})
+        arms[f"alone_as_long_{seed}"] = arm(seed, {"GRAPHKD.TEACHER.MODEL": ""}, f"graphkd_{seed}")
+        arms[f"pyramid_{seed}"] = arm(seed, _without(*graph, "LOGIT"))
+        arms[f"read_{seed}"] = arm(seed, {"GRAPHKD.SYNTHETIC.RATIO": 0.25})
+    return arms | {
+        "paper_1": arm(1, _without("FEATURE")),
+        "no_logits_1": arm(1, _without("LOGIT")),
+        "light_1": arm(1, _weights(0.3, 1.0, 0.3, 0.5, 1.0)),
+        "third_1": arm(1, _weights(1.2, 12.0, 0.3, 0.5, 4.0)),
+    }
+
+
+def _slow_teacher() -> dict[str, Arm]:
+    student = {
+        **_taught_by(RUNS / "slow_teacher/teacher"),
+        "MODEL.WEIGHTS": "",  # the zoo's model has seen labels
+        "DATASETS.TEST": ["doclaynet_sample_dev"],
+        "DATALOADER.NUM_WORKERS": 2,
+        "GRAPHKD.UNLABELLED.PAGES": [str(datasets_root() / "reviewed/unlabelled")],
+        "GRAPHKD.UNLABELLED.MAX_PAGES": 1000,
+        "SOLVER.IMS_PER_BATCH": 8,
+        "SOLVER.MAX_ITER": 1500,
+    }
+    return {
+        "teacher": Arm("teachers/stock_r50.yaml", {}),
+        "student": Arm("graphkd/unlabelled_tiny.yaml", student),
+    }
+
+
 def _synthetic() -> dict[str, Arm]:
     first, node = "zoo/first_cycle.yaml", "GRAPHKD.SYNTHETIC"
     real: dict[str, object] = {f"{node}.RATIO": 0.0}
@@ -115,6 +154,8 @@ def _taught_by(run: Path) -> dict[str, object]:
 
 STUDIES = {
     "distillation": _distillation(),
+    "nano": _nano(),
+    "slow_teacher": _slow_teacher(),
     "transformer": _transformer(),
     "synthetic": _synthetic(),
     "masks": _masks(),

@@ -194,6 +194,11 @@ def test_a_full_stop_stays_close_to_a_footnote_mark():
     assert "1. Next" in read(content, [WHOLE]).texts[0]
 
 
+def test_a_page_number_amid_the_page_stays_a_running_foot():
+    found = read(text("17", y=200), [[45, 188, 120, 204]], [3])
+    assert [CLASSES[label] for label in found.labels] == ["Page-footer"]
+
+
 def test_a_running_head_amid_the_page_is_text():
     boxes = [[45, 8, 120, 24], [45, 188, 120, 204]]
     found = read(text("Annual report", y=20) + text("Kept here", y=200), boxes, [2, 2])

@@ -1,5 +1,4 @@
-# A recipe for a GPU that we have not trained: the first DocLayNet teacher's network, on larger
-# pages, since half of the zones are small.
+# The first DocLayNet teacher's network, on larger pages, since half of the zones are small.
 _BASE_: Pages.yaml
 MODEL:
   WEIGHTS: doclaynet_teacher_v1
@@ -14,8 +13,8 @@ GRAPHKD:
   BACKBONE:
     CONTEXT_LAYERS: 4
   SOLVER:
-    MINUTES: 4.0
+    MINUTES: 85.0
 SOLVER:
-  BASE_LR: 0.002
+  BASE_LR: 0.0015
 SEED: 21
 OUTPUT_DIR: output/zoo/segmonto/teacher

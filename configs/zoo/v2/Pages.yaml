@@ -14,8 +14,10 @@ DATASETS:
     - $DETECTRON2_DATASETS/reviewed/train.json
     - $DETECTRON2_DATASETS/reviewed/patents.json
     - $DETECTRON2_DATASETS/reviewed/train_2.json
+    - $DETECTRON2_DATASETS/reviewed/train_3.json
+  TEST: [doclaynet_sample_dev, $DETECTRON2_DATASETS/reviewed/dev.json]
 DATALOADER:
-  NUM_WORKERS: 4
+  NUM_WORKERS: 2
   REPEAT_THRESHOLD: 0.15
 GRAPHKD:
   INPUT:
@@ -25,11 +27,11 @@ GRAPHKD:
     TONE_PROBABILITY: 0.35
   SYNTHETIC:
     MODEL: read_doclaynet_v2
-    RATIO: 0.3
+    RATIO: 0.25
     UNUSUAL_SHARE: 0.5
 SOLVER:
   IMS_PER_BATCH: 16
   WEIGHT_DECAY: 0.1
   CHECKPOINT_PERIOD: 2500
 TEST:
-  EVAL_PERIOD: 2500
+  EVAL_PERIOD: 0
