@@ -45,15 +45,19 @@ def score_by_kind(find: Find, threshold: float, name: str) -> dict[str, Any]:
     truth, kinds = dev_set(name)
     found = [find(read_page(page.file_name)) for page in truth.pages]
 
-    def ap_of(kind: str) -> float | None:
+    def ap_of(kind: str) -> dict[str, float | None]:
         rows = [row for row, other in enumerate(kinds) if other == kind]
         part = Collection([truth.pages[row] for row in rows], truth.classes)
-        return Matches(part, [found[row] for row in rows]).average_precision()["AP"]
+        return Matches(part, [found[row] for row in rows]).average_precision()
 
-    by_kind = {kind: ap_of(kind) for kind in sorted(set(kinds))}
+    parts = {kind: ap_of(kind) for kind in sorted(set(kinds))}
+    by_kind = {
+        name: {kind: part[key] for kind, part in parts.items()}
+        for name, key in (("kinds", "AP"), ("kinds_AP50", "AP50"))
+    }
     kept = Matches(truth, [page.take(np.asarray(page.scores) > threshold) for page in found])
     default = {"AP": kept.average_precision()["AP"], "F1": kept.f1()["given"]}
-    return {**Matches(truth, found).average_precision(), "kinds": by_kind, "default": default}
+    return {**Matches(truth, found).average_precision(), **by_kind, "default": default}
 
 
 def score_model(name: str) -> dict[str, Any]:

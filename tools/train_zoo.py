@@ -25,6 +25,9 @@ RECIPES = {
     "doclaynet_small_v1": {"small": 1},
     "doclaynet_tiny_v1": {"tiny": 1},
     "doclaynet_tiny_v2": {"v2/tiny": 1},
+    "doclaynet_nano_v1": {"v2/nano": 1},
+    "segmonto_teacher_v1": {"segmonto/teacher": 1},
+    "segmonto_tiny_v1": {"segmonto/tiny": 1},
 }
 
 

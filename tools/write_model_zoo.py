@@ -5,6 +5,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from build_zoo_pages import table as zoo_table
 from matplotlib.figure import Figure
 from reporting import ROOT, read_result
 from tabulate import tabulate
@@ -67,13 +68,34 @@ def by_kind(results: Results) -> str:
     return table(rows, "Kind of document", *results)
 
 
-def by_class(results: Results) -> str:
+def by_class(results: Results, *devs: str) -> str:
     def cell(scores: dict[str, Any], name: str) -> str:
-        return " / ".join(f"{scores[dev][f'AP-{name}']:.1f}" for dev in DEV_SETS)
+        return " / ".join(f"{scores[dev][f'AP-{name}']:.1f}" for dev in devs)
 
-    classes = label_map(zoo.DEFAULT).values()
+    classes = label_map(next(iter(results))).values()
     rows = [[name, *(cell(scores, name) for scores in results.values())] for name in classes]
     return table(rows, "Class", *results)
+
+
+def old_books(results: Results, times: dict[str, float]) -> str:
+    rows = []
+    for name, figures in results.items():
+        scores, ms = figures["segmonto"], times.get(name)
+        speed = [f"{ms:.0f}", f"{times[PEER] / ms:.1f}x"] if ms else ["", ""]
+        by_kind = zip(scores["kinds_AP50"].values(), scores["kinds"].values(), strict=True)
+        pairs = (
+            f"{ap50:.1f} / {ap:.1f}" for ap50, ap in [(scores["AP50"], scores["AP"]), *by_kind]
+        )
+        rows.append([name, *speed, *pairs, scores["default"]["F1"]])
+    kinds = ("all", *scores["kinds"])
+    headers = "ms a page", f"Speed against {PEER}", *(f"AP50 / AP, {kind}" for kind in kinds)
+    return table(rows, "Model", *headers, "F1")
+
+
+def credits() -> str:
+    sources = (row for row in zoo_table("sources.tsv") if row["for"] == "historical")
+    rows = ((row["repo"], row["licence"].split(" (")[0], row["credit"]) for row in sources)
+    return "\n".join(f"- {name} ({licence}): {people}" for name, licence, people in rows)
 
 
 def plot(results: Results, times: dict[str, float]) -> None:
@@ -95,8 +117,12 @@ def page() -> str:
     for name, scores in ours.items():
         if scores["sha256"] != zoo.find_model(name).checksums:
             raise SystemExit(f"results/{name}.json is of other weights: run tools/score_zoo.py")
-    results, run = ours | {PEER: read_result("yolov8n")}, read_result("detection_speed")
-    speed = run[zoo.family_of(default)]
+    modern, old = (
+        {name: scores for name, scores in ours.items() if zoo.family_of(name) == family}
+        for family in ("doclaynet", "segmonto")
+    )
+    results, run = modern | {PEER: read_result("yolov8n")}, read_result("detection_speed")
+    speed = run["doclaynet"]
     plot(results, speed["onnx"])
     forms = [[title, ours[default][form]["bbox"]["AP"]] for form, title in FORMS.items()]
     files = [[f"{n}/{file}", f"`{sha}`"] for n in ours for file, sha in ours[n]["sha256"].items()]
@@ -107,9 +133,12 @@ def page() -> str:
         pages=speed["pages"],
         threads=run["machine"]["threads"],
         processor=run["machine"]["processor"],
-        facts=facts(ours, speed["layoutparser"]),
+        facts=facts(ours, speed["layoutparser"] | run["segmonto"]["layoutparser"]),
         kinds=by_kind(results),
-        classes=by_class(results),
+        classes=by_class(results, *DEV_SETS),
+        old_books=old_books(old, run["segmonto"]["onnx"]),
+        zones=by_class(old, "segmonto"),
+        credits=credits(),
         forms=table(forms, "DocLayNet's pages", "AP"),
         checksums=table(files, "File", "SHA-256"),
     )

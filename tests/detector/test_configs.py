@@ -14,8 +14,9 @@ from graphkd_d2.distill.teacher import has_teacher
 from graphkd_d2.modeling import backbone
 
 FOLDERS = ("baselines", "graphkd", "quick_schedules", "teachers", "zoo")
-ZOO_STUDENTS = r"zoo/.*(nano|tiny|small)"
-LEAVES = sorted(f"{f}/{p.name}" for f in FOLDERS for p in (ROOT / "configs" / f).glob("*.yaml"))
+ZOO_STUDENTS = r"zoo/(gpu/|segmonto/)?(nano|tiny|small)"
+FILES = (file for name in FOLDERS for file in (ROOT / "configs" / name).rglob("[a-z]*.yaml"))
+LEAVES = sorted(file.relative_to(ROOT / "configs").as_posix() for file in FILES)
 
 
 def architecture(name):

@@ -11,7 +11,7 @@ GRAPHKD:
   TEACHER:
     MODEL: segmonto_teacher_v1
   SOLVER:
-    MINUTES: 20.0
+    MINUTES: 10.0
 SOLVER:
   BASE_LR: 0.0008
   WARMUP_ITERS: 20
