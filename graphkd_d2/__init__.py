@@ -45,12 +45,13 @@ def load(
     """
     from graphkd_d2.inference.backends import Network, default_threads
     from graphkd_d2.inference.detector import Detector
+    from graphkd_d2.inference.edges import EdgeRefiner
 
     if threads is not None and threads < 1:
         raise InputError(f"the number of threads must be at least 1, not {threads}")
     folder, threads = find_model(model), threads or default_threads()
-    network = Network(folder, backend)
-    return Detector(network, threads, folder.settings, score_threshold, tidy, text_layer, direction)
+    options = score_threshold, tidy, text_layer, direction, EdgeRefiner.of(folder)
+    return Detector(Network(folder, backend), threads, folder.settings, *options)
 
 
 def label_map(model: str | Path) -> dict[int, str]:

@@ -14,7 +14,7 @@ from PIL import Image
 import graphkd_d2
 from graphkd_d2.cli import main
 from graphkd_d2.evaluation.report import page_names
-from graphkd_d2.evaluation.threshold import choose_threshold, loss
+from graphkd_d2.evaluation.threshold import choose_threshold, loss, scored_pages
 from graphkd_d2.fit import picking
 from graphkd_d2.fit.picking import Candidate, choose
 from graphkd_d2.zoo.folder import Settings
@@ -185,4 +185,5 @@ def test_the_threshold_keeps_a_rare_faint_class_that_the_best_f1_would_lose():
     page = Layout(boxes[:17, 0], np.array([0] * 16 + [1]), 160, 200, str(STORED / "images/0.png"))
     settings = Settings(("Text", "Number"), (160, 200), 0.5, 0.6, 300, ())
     truth = Collection([page] * 10, settings.classes)
-    assert choose_threshold(lambda pixels: (boxes, scores), settings, truth) == 0.15
+    pages = scored_pages(lambda pixels: (boxes, scores), settings, truth)
+    assert choose_threshold(pages, settings) == 0.15

@@ -14,7 +14,6 @@ they were published. Images that are already built are kept, so the command can 
 """
 
 import argparse
-import csv
 import hashlib
 import sys
 from collections.abc import Iterator
@@ -22,7 +21,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from build_zoo_pages import DATA, committed_file
+from build_zoo_pages import committed_file, table
 from PIL import Image
 from tqdm import tqdm
 
@@ -52,12 +51,11 @@ SMALLEST_SIDE = 3
 
 def listed_files() -> Iterator[tuple[Path, str, str]]:
     """Each file of the zoo's books: its place under BOOKS, its repository, and its path there."""
-    with (DATA / "segmonto_books.tsv").open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file, delimiter="\t"):
-            book = Path(row["split"], row["kind"], row["book"])
-            for page in row["pages"].split("|"):
-                for path in (row[column].replace("*", page) for column in ("labels", "scans")):
-                    yield book / Path(path).name, row["repo"], path
+    for row in table("segmonto_books.tsv"):
+        book = Path(row["split"], row["kind"], row["book"])
+        for page in row["pages"].split("|"):
+            for path in (row[column].replace("*", page) for column in ("labels", "scans")):
+                yield book / Path(path).name, row["repo"], path
 
 
 def copy_books(clones: Path, books: Path) -> None:

@@ -14,6 +14,7 @@ import shlex
 import subprocess
 import sys
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ def label_files() -> dict[str, Coco]:
     return {**files, "patents.json": {**whole, "images": images, "annotations": boxes}}
 
 
+@cache
 def table(name: str) -> list[dict[str, str]]:
     with (DATA / name).open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file, delimiter="\t"))

@@ -13,7 +13,7 @@ from typing import Any
 
 from hard_pages import write_hard_set
 from reporting import ROOT, record_arms
-from runs import finish, last_figures, minutes
+from runs import finish, last_figures, minutes, steps
 from studies import HARD_SET, RUNS, STUDIES
 
 import graphkd_d2
@@ -40,7 +40,7 @@ def figures_of(study: str, name: str) -> dict[str, Any]:
     last = {re.sub(r".*/(\w+)/\w+\.json", r"\1", k): x for k, x in last_figures(folder).items()}
     return {
         **{key: x for key, x in last.items() if re.search("(bbox|segm|graph)/", key)},
-        "steps": max(curve(folder, "time")) + 1,
+        "steps": steps(folder),
         "minutes": minutes(folder),
         "AP_by_step": curve(folder, "bbox/AP"),
     }
@@ -55,7 +55,7 @@ if __name__ == "__main__":
     if unknown := set(args.arms or ()) - set(arms):
         parser.error(f"{args.study} has the arms {', '.join(arms)}, not {', '.join(unknown)}")
     graphkd_d2.register()
-    if not HARD_SET.exists():
+    if args.study == "nano" and not HARD_SET.exists():
         write_hard_set(HARD_SET)
     for name in args.arms or arms:
         train(args.study, name)

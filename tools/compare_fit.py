@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from reporting import ROOT, record_arms
-from runs import finish
+from runs import finish, steps
 
 import graphkd_d2
 from graphkd_d2.config_files import write_config
@@ -24,7 +24,6 @@ from graphkd_d2.evaluation.models import measure
 from graphkd_d2.export.folder import export_run
 from graphkd_d2.fit.folder import FitFolder
 from graphkd_d2.fit.recipes import base_config
-from graphkd_d2.fit.training import curve
 from graphkd_d2.inference.backends import default_threads
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
@@ -59,7 +58,7 @@ def run_arm(arm: str, train: Path, val: Path, minutes: float, out: Path) -> dict
         subprocess.run([sys.executable, "-m", "graphkd_d2", *map(str, command)], check=True)
     figures: dict[str, Any] = {
         "wall_minutes": None if was_begun else (time.monotonic() - start) / 60,
-        "steps": max(curve(run, "total_loss")) + 1,
+        "steps": steps(run),
     }
     if arm != "plain":
         figures["plan"] = json.loads((out / "results.json").read_text())["plan"]

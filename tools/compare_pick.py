@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from reporting import ROOT, write_result
+from runs import steps
 
 import graphkd_d2
 from graphkd_d2.fit.picking import pick_pages
-from graphkd_d2.fit.training import curve
 from read_d2.formats import read_checked
 from read_d2.formats.coco import write_coco
 from read_d2.pages.documents import pages_of
@@ -40,8 +40,8 @@ def compare(args: argparse.Namespace, pool: Collection, seed: int, folder: Path)
         subprocess.run([sys.executable, "-m", "graphkd_d2", *map(str, command)], check=True)
         figures = json.loads((folder / name / "results.json").read_text())["student"]
         boxes = Counter(pool.classes[label] for page in pages for label in page.labels)
-        steps = max(curve(folder / name / "runs/student", "total_loss")) + 1
-        return {"AP": figures["AP"], "AP50": figures["AP50"], "steps": steps, "boxes": boxes}
+        taken = steps(folder / name / "runs/student")
+        return {"AP": figures["AP"], "AP50": figures["AP50"], "steps": taken, "boxes": boxes}
 
     pages = random.Random(seed).sample(pool.pages, len(pool.pages))
     first = first_pages(pages, args.first)

@@ -41,7 +41,11 @@ def last_figures(folder: Path) -> dict[str, float]:
     return {key: value for row in logged_rows(folder) for key, value in row.items()}
 
 
+def steps(folder: Path) -> int:
+    """The number of steps that a run has taken."""
+    return max(curve(folder, "total_loss")) + 1
+
+
 def minutes(folder: Path) -> float:
     """A run's steps times their median length, which a busy spell of the machine does not move."""
-    seconds = curve(folder, "time")
-    return (max(seconds) + 1) * statistics.median(seconds.values()) / 60
+    return steps(folder) * statistics.median(curve(folder, "time").values()) / 60

@@ -17,7 +17,7 @@ import graphkd_d2
 from graphkd_d2 import zoo
 from graphkd_d2.data.builtin import datasets_root
 from graphkd_d2.evaluation.scores import AP_THRESHOLD, Matches, score_detector
-from graphkd_d2.inference.selection import FILL, reported
+from graphkd_d2.inference.selection import default_threshold
 from read_d2.formats import read_checked
 from read_d2.pages.images import read_page
 from read_d2.pages.layout import Collection
@@ -69,7 +69,7 @@ def score_model(name: str) -> dict[str, Any]:
         extra_config=["MODEL.ROI_HEADS.SCORE_THRESH_TEST", AP_THRESHOLD],
     )
     folder = zoo.find_model(name)
-    default = float(reported(FILL * folder.settings.score_threshold))
+    default = default_threshold(folder.settings)
     figures = {
         "sha256": folder.checksums,
         "parameters": sum(parameter.numel() for parameter in plain.model.model.parameters()),

@@ -14,6 +14,7 @@ import torch
 from reporting import ROOT, write_result
 from runs import finish
 from score_zoo import score_model
+from start_teacher import write_start
 
 import graphkd_d2
 from graphkd_d2.config_files import read_config
@@ -26,13 +27,17 @@ RECIPES = {
     "doclaynet_tiny_v1": {"tiny": 1},
     "doclaynet_tiny_v2": {"v2/tiny": 1},
     "doclaynet_nano_v1": {"v2/nano": 1},
+    "doclaynet_teacher_v2": {"v2/teacher": 1},
+    "doclaynet_small_v2": {"v2/small": 1},
     "segmonto_teacher_v1": {"segmonto/teacher": 1},
-    "segmonto_tiny_v1": {"segmonto/tiny": 1},
+    "segmonto_tiny_v1": {"segmonto/tiny": 1, "segmonto/tiny_longer": 1},
 }
 
 
 def make(name: str) -> None:
     """Train a model's configs in turn, and export the last run into the zoo."""
+    if name == "doclaynet_teacher_v2":
+        write_start()
     for stem, wanted in RECIPES[name].items():
         config = ROOT / f"configs/zoo/{stem}.yaml"
         processes = min(wanted, torch.cuda.device_count() or wanted)

@@ -11,6 +11,7 @@ from reporting import ROOT, read_result
 from tabulate import tabulate
 
 from graphkd_d2 import label_map, zoo
+from graphkd_d2.zoo.folder import EDGES
 
 PLOT, PEER = "docs/images/speed.png", "YOLOv8n"
 DEV_SETS = {"doclaynet": "DocLayNet", "reviewed": "other documents"}
@@ -29,12 +30,15 @@ def table(rows: list[list[Any]], *headers: str) -> str:
     return tabulate(cells, headers, "github", disable_numparse=True)
 
 
+def speed_cells(name: str, times: dict[str, float]) -> list[str]:
+    ms = times.get(name)
+    return [f"{ms:.0f}", f"{times[PEER] / ms:.1f}x"] if ms else ["", ""]
+
+
 def headline(results: Results, times: dict[str, float]) -> str:
     rows = []
     for name in dict.fromkeys([*results, *times]):
-        row = [name, "", ""]
-        if name in times:
-            row[1:] = f"{times[name]:.0f}", f"{times[PEER] / times[name]:.1f}x"
+        row = [name, *speed_cells(name, times)]
         for dev in DEV_SETS if name in results else ():
             scores = results[name][dev]
             row.append(f"{scores['AP']:.1f} / {scores['default']['AP']:.1f}")
@@ -48,11 +52,12 @@ def facts(results: Results, through_layoutparser: dict[str, float]) -> str:
     rows = []
     for name, scores in results.items():
         folder, ms = zoo.find_model(name), through_layoutparser.get(name)
-        sizes = (f"{(folder.path / file).stat().st_size / 1e6:.1f}" for file in folder.checksums)
+        files = (folder.path / file for file in folder.checksums if file != EDGES)
+        sizes = (f"{file.stat().st_size / 1e6:.1f}" for file in files)
         parameters, settings = f"{scores['parameters'] / 1e6:.2f}M", folder.settings
         row = [name, parameters, " / ".join(sizes), settings.size[1], str(settings.score_threshold)]
-        rows.append([*row, f"{ms:.0f}" if ms else ""])
-    headers = "Parameters", "MB, torch / ONNX", "Long side", "Threshold"
+        rows.append([*row, "yes" if EDGES in folder.checksums else "no", f"{ms:.0f}" if ms else ""])
+    headers = "Parameters", "MB, torch / ONNX", "Long side", "Threshold", "Edge refiner"
     return table(rows, "Model", *headers, "ms a page in `Detectron2LayoutModel`")
 
 
@@ -80,8 +85,7 @@ def by_class(results: Results, *devs: str) -> str:
 def old_books(results: Results, times: dict[str, float]) -> str:
     rows = []
     for name, figures in results.items():
-        scores, ms = figures["segmonto"], times.get(name)
-        speed = [f"{ms:.0f}", f"{times[PEER] / ms:.1f}x"] if ms else ["", ""]
+        scores, speed = figures["segmonto"], speed_cells(name, times)
         by_kind = zip(scores["kinds_AP50"].values(), scores["kinds"].values(), strict=True)
         pairs = (
             f"{ap50:.1f} / {ap:.1f}" for ap50, ap in [(scores["AP50"], scores["AP"]), *by_kind]

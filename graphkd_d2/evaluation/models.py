@@ -11,6 +11,7 @@ from tqdm import tqdm
 from graphkd_d2.evaluation.scores import AP_THRESHOLD, Matches, mean_docsim
 from graphkd_d2.inference.backends import Network, default_threads
 from graphkd_d2.inference.detector import Detector
+from graphkd_d2.inference.edges import EdgeRefiner
 from graphkd_d2.zoo.folder import ONNX, WEIGHTS, ModelFolder
 from read_d2.formats import ClassChanges
 from read_d2.formats.check import check_pages
@@ -78,9 +79,9 @@ def measure(
         changes: Those made to ``truth``. A class that they remove is changed for the model too.
     """
     backend, file = ("onnx", ONNX) if ONNX in model.checksums else ("torch", WEIGHTS)
-    network = Network(model, backend)
-    default = Detector(network, default_threads(), model.settings)
-    low = Detector(network, default.threads, model.settings, AP_THRESHOLD)
+    parts = Network(model, backend), default_threads(), model.settings
+    refiner = EdgeRefiner.of(model)
+    default, low = (Detector(*parts, lowest, refiner=refiner) for lowest in (None, AP_THRESHOLD))
     guesses, found, times = [], [], []
     for page in tqdm(truth.pages, "Scoring", unit="page", leave=False, disable=None):
         guesses.append(low.find(image := read_page(page.file_name)))

@@ -1,6 +1,7 @@
 """Choosing a model's default score threshold by what its users would lose."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,18 +20,31 @@ _MISS_COST = 4  # in false blocks, as in F2: a false block is seen and deleted, 
 _FULL_VOTE = 10  # a class with fewer true boxes than this weighs less, since its score is noisy
 
 
-def choose_threshold(backend: Backend, settings: Settings, truth: Collection) -> float:
-    """The threshold with the least :func:`loss` on at most ``MAX_PAGES`` of the pages.
+class ScoredPages(NamedTuple):
+    """Labelled pages, and a backend's boxes and scores for each, in the labels' pixels."""
 
-    One number serves ``detect``, which fills the gaps with weaker guesses, and LayoutParser's own
-    class, which drops all that score less. So both are tried, and their losses added.
-    """
+    truth: Collection
+    outputs: list[tuple[NDArray, NDArray]]
+
+
+def scored_pages(backend: Backend, settings: Settings, truth: Collection) -> ScoredPages:
+    """Run a backend on at most ``MAX_PAGES`` of the pages."""
     truth, outputs = truth.spaced(MAX_PAGES), []
     for page in truth.pages:
         paper = with_square_pixels(read_page(page.file_name))
         boxes, scores = Viewer(PageImage(paper), backend, settings, 1).scored_regions(paper)
         scale = np.divide([page.width, page.height], paper.size)
         outputs.append((boxes * np.tile(scale, 2), scores))
+    return ScoredPages(truth, outputs)
+
+
+def choose_threshold(pages: ScoredPages, settings: Settings) -> float:
+    """The threshold with the least :func:`loss`.
+
+    One number serves ``detect``, which fills the gaps with weaker guesses, and LayoutParser's own
+    class, which drops all that score less. So both are tried, and their losses added.
+    """
+    truth, outputs = pages
     cut = [select(*out, _THRESHOLDS[0], settings.nms, settings.max_blocks) for out in outputs]
     losses = [loss(counts) for counts in Matches(truth, cut, ious=1).counts(_THRESHOLDS)]
     for index, threshold in enumerate(_THRESHOLDS):

@@ -1,7 +1,7 @@
 """From a training run to the exported folder."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -19,11 +19,14 @@ from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.distill.rcnn import GraphKDRCNN, symmetric, with_class_names
 from graphkd_d2.distill.teacher import remove_teacher
 from graphkd_d2.engine.checkpoint import chosen_checkpoint
-from graphkd_d2.evaluation.threshold import choose_threshold
+from graphkd_d2.evaluation.threshold import choose_threshold, scored_pages
+from graphkd_d2.export.edges import refiner_if_helpful
 from graphkd_d2.export.onnx_graph import NotTraceable, check_graph, to_fp16, to_onnx
 from graphkd_d2.export.quantise import quantised_if_harmless
 from graphkd_d2.inference.backends import OnnxBackend
+from graphkd_d2.inference.edges import EdgeRefiner
 from graphkd_d2.inference.torch_backend import run_detector
+from graphkd_d2.inference.views import Backend
 from graphkd_d2.modeling.backbone import TimmPyramid
 from graphkd_d2.modeling.proposer import PageProposer
 from graphkd_d2.modeling.regions import Deployed
@@ -31,6 +34,7 @@ from graphkd_d2.modeling.roi_heads import PageROIHeads
 from graphkd_d2.modeling.weights import load_whole, read_checkpoint, stored_config, write_checkpoint
 from graphkd_d2.zoo.folder import (
     CONFIG,
+    EDGES,
     MANIFEST,
     ONNX,
     WEIGHTS,
@@ -40,7 +44,7 @@ from graphkd_d2.zoo.folder import (
 )
 from read_d2.pages.errors import InputError
 from read_d2.pages.files import discard_partial_files, require_free
-from read_d2.pages.layout import merge
+from read_d2.pages.layout import Collection, merge
 from read_d2.pages.records import dataset_pages
 
 DEFAULT_THRESHOLD = 0.35
@@ -87,8 +91,8 @@ def export_run(
     graph, notes = _onnx_file(Deployed(model), cfg, onnx == "int8") if onnx else (None, [])
     if numbered := [name for i, name in enumerate(cfg.GRAPHKD.CLASS_NAMES) if name == str(i)]:
         notes.append(f"{len(numbered)} classes have only numbers: name them in {out / MANIFEST}")
-    if score_threshold is None:
-        notes.append(_set_threshold(cfg, model, graph))
+    backend = OnnxBackend(graph, threads=0) if graph else partial(run_detector, Deployed(model))
+    refiner, tuned = _tune(cfg, backend, score_threshold is None)
 
     with _whole_folder(out) as folder:
         write_checkpoint({"model": weights}, folder / WEIGHTS)
@@ -96,8 +100,10 @@ def export_run(
         (folder / CONFIG).write_text(text, encoding="utf-8")
         if graph:
             (folder / ONNX).write_bytes(graph)
+        if refiner:
+            refiner.write(folder / EDGES)
         write_manifest(folder, _settings(cfg))
-    return [f"Exported {checkpoint} to {out}", *notes]
+    return [f"Exported {checkpoint} to {out}", *notes, *tuned]
 
 
 def _require_free_or_unfinished(out: Path) -> None:
@@ -112,7 +118,7 @@ def _whole_folder(out: Path) -> Iterator[Path]:
     # An empty folder cannot be replaced if it is the current one, a link or a mount point.
     is_there = out.exists()
     scratch = out / _UNFINISHED if is_there else out.with_name(f".{out.name}{_UNFINISHED}")
-    for name in (CONFIG, WEIGHTS, ONNX, MANIFEST):  # what an interrupted export left
+    for name in (CONFIG, WEIGHTS, ONNX, EDGES, MANIFEST):  # what an interrupted export left
         (scratch / name).unlink(missing_ok=True)
         (out / name).unlink(missing_ok=True)
     scratch.mkdir(parents=True, exist_ok=True)
@@ -142,19 +148,37 @@ def _onnx_file(detector: Deployed, cfg: CfgNode, int8: bool) -> tuple[bytes | No
     return file, [verdict]
 
 
-def _set_threshold(cfg: CfgNode, model: GraphKDRCNN, graph: bytes | None) -> str:
-    """Choose the config's threshold on its test sets, if they are at hand, and say what it is."""
-    node, names = cfg.MODEL.ROI_HEADS, cfg.DATASETS.TEST
+def _tune(
+    cfg: CfgNode, backend: Backend, set_threshold: bool
+) -> tuple[EdgeRefiner | None, list[str]]:
+    """Choose the config's threshold and train an edge refiner, if the run's pages are at hand."""
+    node, names, notes = cfg.MODEL.ROI_HEADS, cfg.DATASETS.TEST, []
+    truth, why = _labelled_pages(cfg, names, "test")
+    if why:
+        stays = f"The score threshold stays at the checkpoint's {node.SCORE_THRESH_TEST}: {why}"
+        return None, [stays] * set_threshold
+    test = scored_pages(backend, _settings(cfg), truth)
+    if set_threshold:
+        node.SCORE_THRESH_TEST = chosen = choose_threshold(test, _settings(cfg))
+        notes.append(f"The score threshold is {chosen}, chosen on {', '.join(names)}")
+    train, why = _labelled_pages(cfg, cfg.DATASETS.TRAIN, "training")
+    if why:
+        return None, [*notes, f"No edge refiner: {why}"]
+    try:
+        refiner, verdict = refiner_if_helpful(train, test, _settings(cfg))
+    except InputError as error:  # the training images may be gone, and the model is whole without
+        refiner, verdict = None, f"No edge refiner: {error}"
+    return refiner, [*notes, verdict]
+
+
+def _labelled_pages(cfg: CfgNode, names: Sequence[str], kind: str) -> tuple[Collection, str]:
+    """The pages of some of the run's datasets, or else the reason why there are none."""
     try:
         prepare_datasets(names, cfg.GRAPHKD.CLASS_NAMES)
-        truth, why = merge([dataset_pages(name) for name in names]), "the run has no test boxes"
+        pages = merge([dataset_pages(name) for name in names], cfg.GRAPHKD.CLASS_NAMES)
     except (InputError, OSError) as error:
-        truth, why = merge([]), str(error)
-    if not truth.counts().any():
-        return f"The score threshold stays at the checkpoint's {node.SCORE_THRESH_TEST}: {why}"
-    backend = OnnxBackend(graph, threads=0) if graph else partial(run_detector, Deployed(model))
-    node.SCORE_THRESH_TEST = choose_threshold(backend, _settings(cfg), truth)
-    return f"The score threshold is {node.SCORE_THRESH_TEST}, chosen on {', '.join(names)}"
+        return merge([]), str(error)
+    return pages, "" if pages.counts().any() else f"the run has no {kind} boxes"
 
 
 def _settings(cfg: CfgNode) -> Settings:

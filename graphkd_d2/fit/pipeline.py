@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import torch
 from detectron2.config import CfgNode
 
 import graphkd_d2
@@ -15,6 +16,7 @@ from graphkd_d2 import zoo
 from graphkd_d2.config_files import write_config
 from graphkd_d2.data.labeller import Labeller
 from graphkd_d2.data.unlabelled import NothingFound, label_pages
+from graphkd_d2.distill.rcnn import has_native_bf16
 from graphkd_d2.engine.launch import keep_freed_memory
 from graphkd_d2.engine.setup import prepare_run
 from graphkd_d2.evaluation.report import page_names
@@ -135,9 +137,13 @@ class _Fit:
         for page in tried:
             read_page(page.file_name)
         decoding = (time.perf_counter() - start) * len(self.val.pages) / len(tried)
-        facts = self.request, self.train, len(self.val.pages)
         make = partial(
-            planning.make_plan, *facts, size=self.least_size, step=step, decoding=decoding
+            planning.make_plan,
+            *(self.request, self.train, len(self.val.pages)),
+            size=self.least_size,
+            step=step,
+            decoding=decoding,
+            float32=not has_native_bf16(torch.device("cpu")),
         )
         plan = make(seconds=self.progress.left)
         if plan.distil:  # A teacher may be any number of times as slow as its student.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from graphkd_d2.export import edges
 from graphkd_d2.fit.inputs import Request
 from read_d2.pages.layout import Collection
 
@@ -53,6 +54,7 @@ def make_plan(
     step: float,
     decoding: float,
     teacher_cost: float = UNTIMED_TEACHER_COST,
+    float32: bool = False,
 ) -> Plan:
     """The stages that ``seconds`` afford, unless the request says otherwise.
 
@@ -60,6 +62,7 @@ def make_plan(
         size: The request's size, or else :func:`input_size`.
         step: Seconds for a step of the student alone, at that size.
         decoding: Seconds to read the images of all the validation pages.
+        float32: Whether the steps lack bfloat16, and so take twice as long beside detection.
     """
     steps, distil = seconds / step, request.distil
     if distil is None:
@@ -72,11 +75,14 @@ def make_plan(
     if is_long and not request.size:
         size = max(timed, round(min(12 / _thinness(train), 896)))
     step *= (size / timed) ** 2
-    cpu_step = max(step, _CPU_STEP * (size / _CPU_STEP_SIZE) ** 2)
+    cpu_step = max(step / 2 if float32 else step, _CPU_STEP * (size / _CPU_STEP_SIZE) ** 2)
     # Detecting on a page costs up to a fifth of a step, and the teacher looks at it too. The last
-    # evaluation, the export's three passes and the report each decode it.
+    # evaluation, the export's four passes and the report each decode it.
     closing = 10 + cpu_step * (40 + val_pages * (1 + 0.3 * teacher_cost if distil else 1))
-    closing += decoding * (6 if distil else 5)
+    closing += decoding * (7 if distil else 6)
+    # The edge refiner decodes the training pages, and learns from 300 boxes in the time of a step.
+    closing += decoding / val_pages * min(len(train.pages), edges.MAX_PAGES)
+    closing += cpu_step * min(int(train.counts().sum()), edges.MAX_BOXES) / 300
     return Plan(synthetic, distil, is_long, size, step, closing, teacher_cost)
 
 

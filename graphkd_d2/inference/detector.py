@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphkd_d2.inference.batch import detect_page, map_pages
+from graphkd_d2.inference.edges import EdgeRefiner
 from graphkd_d2.inference.inputs import Input, Page, as_page, files_of
 from graphkd_d2.inference.line_numbers import without_line_numbers
 from graphkd_d2.inference.results import PageResult
-from graphkd_d2.inference.selection import FILL, least_score, reported, select
+from graphkd_d2.inference.selection import default_threshold, least_score, reported, select
 from graphkd_d2.inference.text import is_right_to_left
 from graphkd_d2.inference.text_layer import (
     find_owners,
@@ -50,18 +51,20 @@ class Detector:
         tidy: bool = True,
         text_layer: bool = True,
         direction: str | None = None,
+        refiner: EdgeRefiner | None = None,
     ) -> None:
         """
         Args:
             backend: Gives the backend that uses so many threads for one page.
             score_threshold, tidy, text_layer, direction: See :func:`graphkd_d2.load`.
+            refiner: Moves the edges of blocks on pages that have no text layer to give them.
         """
         self.backend, self.threads, self.settings, self.tidy = backend, threads, settings, tidy
         if direction not in (None, "ltr", "rtl"):
             raise InputError(f"the direction is 'ltr' or 'rtl', not {direction!r}")
         self.classes, self.text_layer, self.direction = settings.classes, text_layer, direction
-        self._roles, floor = class_roles(self.classes), FILL * settings.score_threshold
-        self._default = float(reported(floor)) if tidy else settings.score_threshold
+        self._roles, self.refiner = class_roles(self.classes), refiner
+        self._default = default_threshold(settings) if tidy else settings.score_threshold
         self.score_threshold = checked_threshold(
             self._default if score_threshold is None else score_threshold
         )
@@ -98,9 +101,8 @@ class Detector:
         if words and self.tidy:
             paper = without_line_numbers(paper, words)
         guessing = self.score_threshold < self._default
-        viewer = Viewer(
-            replace(page, image=paper), self.backend(threads), self.settings, threads, guessing
-        )
+        page, refiner = replace(page, image=paper), None if words else self.refiner
+        viewer = Viewer(page, self.backend(threads), self.settings, threads, guessing, refiner)
         found = self._blocks(viewer, words) if self.tidy else self._untidy_blocks(viewer, words)
         boxes = (found.boxes * np.tile(np.divide(size, paper.size), 2)).clip(0, size * 2)
         found = replace(found, boxes=boxes, width=size[0], height=size[1])

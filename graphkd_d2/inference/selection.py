@@ -48,6 +48,11 @@ def least_score(settings: Settings) -> float:
     return 1.01 * FILL * settings.score_threshold + 1e-6
 
 
+def default_threshold(settings: Settings) -> float:
+    """The score above which ``detect`` keeps blocks by default, on the scale that users see."""
+    return float(reported(FILL * settings.score_threshold))
+
+
 def second_guesses(boxes: NDArray, scores: NDArray, blocks: Layout, settings: Settings) -> Layout:
     """The other classes and boxes that the network proposes, scored below every one of ``blocks``.
 

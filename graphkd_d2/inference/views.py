@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from graphkd_d2.inference.edges import EdgeRefiner
 from graphkd_d2.inference.selection import second_guesses, select_blocks, tidy
 from graphkd_d2.inference.tiles import Tile, join_tiles, plan_tiles
 from graphkd_d2.zoo.folder import Settings
@@ -48,6 +50,7 @@ class Viewer:
 
     Attributes:
         guessing: Whether second guesses are wanted.
+        refiner: Moves the edges of what the network finds.
     """
 
     page: PageImage
@@ -55,6 +58,7 @@ class Viewer:
     settings: Settings
     threads: int
     guessing: bool = False
+    refiner: EdgeRefiner | None = None
 
     def view(self, turns: int, type_size: float = 0, right_to_left: bool = False) -> View:
         """The page's blocks, from the whole page or from tiles, whichever shows more.
@@ -97,6 +101,9 @@ class Viewer:
         boxes, scores = self.scored_regions(image)
         blocks = select_blocks(boxes, scores, self.settings)
         guesses = second_guesses(boxes, scores, blocks, self.settings) if self.guessing else None
+        if self.refiner:
+            refine = partial(self.refiner, image.convert("L"), classes=len(self.settings.classes))
+            blocks, guesses = refine(blocks), guesses and refine(guesses)
         return replace(blocks, width=image.width, height=image.height), guesses
 
     def _weights(self, blocks: Layout) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The exported folder: ``config.yaml``, ``model.pth``, ``model.onnx`` and ``model.json``."""
+"""The exported folder: a config, weights for torch and ONNX Runtime, and a manifest."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -9,6 +9,7 @@ from read_d2.pages.files import file_digest
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, ONNX, MANIFEST = "config.yaml", "model.pth", "model.onnx", "model.json"
+EDGES = "edges.npz"
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class ModelFolder:
         return file_digest(self.path / MANIFEST)[:12]
 
     def verified(self, name: str = WEIGHTS) -> Path:
-        """The weights or the ONNX file, once it has matched its checksum."""
+        """A file of weights, once it has matched its checksum."""
         file = self.path / name
         if not file.is_file():
             raise InputError(f"{file} is missing")
@@ -80,9 +81,8 @@ class ModelFolder:
 
 def write_manifest(path: Path, settings: Settings) -> None:
     """Complete a folder that already holds its other files."""
-    checksums = {
-        name: file_digest(path / name) for name in (WEIGHTS, ONNX) if (path / name).exists()
-    }
+    names = WEIGHTS, ONNX, EDGES
+    checksums = {name: file_digest(path / name) for name in names if (path / name).exists()}
     manifest = {"format_version": FORMAT_VERSION, **asdict(settings), "sha256": checksums}
     (path / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 

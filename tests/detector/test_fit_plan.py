@@ -119,8 +119,13 @@ def test_a_teacher_leaves_less_time_to_spare():
     assert not planned(2000, distil=True).long_budget
 
 
-def test_time_is_kept_back_for_decoding_the_validation_pages():
-    assert planned(100, decoding=50).closing_seconds == planned(100).closing_seconds + 250
+def test_time_is_kept_back_for_decoding_the_pages():
+    def decoding(pages):
+        slow, quick = (planned(100, pages=pages, decoding=x).closing_seconds for x in (50, 0))
+        return slow - quick
+
+    # A page takes 5 s. The ten validation pages are read six times, and the others once.
+    assert [decoding(20), decoding(100)] == pytest.approx([400, 800])
 
 
 def test_stages_follow_the_budget_unless_they_are_asked_for():
