@@ -14,7 +14,7 @@ from graphkd_d2.distill.teacher import has_teacher
 from graphkd_d2.modeling import backbone
 
 FOLDERS = ("baselines", "graphkd", "quick_schedules", "teachers", "zoo")
-ZOO_STUDENTS = r"zoo/(gpu/|segmonto/)?(nano|tiny|small)"
+ZOO_STUDENTS = r"zoo/((gpu/|segmonto/)?(nano|tiny|small)|v2/small)\.yaml"
 FILES = (file for name in FOLDERS for file in (ROOT / "configs" / name).rglob("[a-z]*.yaml"))
 LEAVES = sorted(file.relative_to(ROOT / "configs").as_posix() for file in FILES)
 
