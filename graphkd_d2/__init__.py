@@ -36,7 +36,7 @@ def load(
     Args:
         model: By default, ``doclaynet_tiny``. A name without its version means the newest.
         backend: "onnx" or "torch"; by default, the fastest that is installed.
-        score_threshold: The lowest score of a block. By default, a tenth of the model's own
+        score_threshold: The lowest score of a block. By default, a part of the model's own
             threshold: low enough for guesses to fill what the confident blocks leave.
         threads: For ONNX Runtime and for batches; by default, all cores.
         tidy: False gives the network's own boxes for the page as it lies, sorted by score.

@@ -14,7 +14,13 @@ from PIL import Image
 import graphkd_d2
 from graphkd_d2.cli import main
 from graphkd_d2.evaluation.report import page_names
-from graphkd_d2.evaluation.threshold import choose_threshold, loss, scored_pages
+from graphkd_d2.evaluation.threshold import (
+    ScoredPages,
+    choose_fill,
+    choose_threshold,
+    loss,
+    scored_pages,
+)
 from graphkd_d2.fit import picking
 from graphkd_d2.fit.picking import Candidate, choose
 from graphkd_d2.zoo.folder import Settings
@@ -187,3 +193,12 @@ def test_the_threshold_keeps_a_rare_faint_class_that_the_best_f1_would_lose():
     truth = Collection([page] * 10, settings.classes)
     pages = scored_pages(lambda pixels: (boxes, scores), settings, truth)
     assert choose_threshold(pages, settings) == 0.15
+
+
+@pytest.mark.parametrize(("true_boxes", "fill"), [(10, 0.1), (5, 0.3)])
+def test_faint_guesses_fill_the_gaps_only_if_they_are_right(true_boxes, fill):
+    boxes = np.array([[[8 * n, 0, 8 * n + 6, 6]] for n in range(10)], float)
+    scores = np.array([[0.9]] * 5 + [[0.12]] * 5)
+    truth = Collection([Layout(boxes[:true_boxes, 0], np.zeros(true_boxes, int))], ("Text",))
+    settings = Settings(truth.classes, (160, 200), 0.5, 0.6, 300, ())
+    assert choose_fill(ScoredPages(truth, [(boxes, scores)]), settings) == fill

@@ -12,7 +12,6 @@ from PIL import Image
 from graphkd_d2.data.lookalikes import Lookalikes
 from graphkd_d2.distill.teacher import Teacher, has_teacher
 from graphkd_d2.inference.detector import Detector
-from graphkd_d2.inference.selection import FILL
 from graphkd_d2.zoo.folder import Settings
 from read_d2.pages.documents import PageImage
 from read_d2.pages.errors import InputError
@@ -84,7 +83,8 @@ class Labeller:
         """Any teacher as a backend: from (H, W, 3) RGB to boxes (R, 1, 4) and scores (R, K)."""
         image = torch.tensor(pixels).permute(2, 0, 1)
         page = {"image": image if self.teacher.cfg.INPUT.FORMAT == "RGB" else image.flip(0)}
-        boxes, scores, labels = self.teacher.detect(page, self.classes, FILL * self.threshold)
+        floor = self.detector.settings.floor
+        boxes, scores, labels = self.teacher.detect(page, self.classes, floor)
         # A region that is torn between classes comes once for each, with the same box.
         boxes, regions = np.unique(boxes, axis=0, return_inverse=True)
         table = np.zeros((len(boxes), len(self.classes) + 1))

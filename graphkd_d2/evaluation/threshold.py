@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from graphkd_d2.evaluation.scores import Matches
 from graphkd_d2.inference.selection import select, select_blocks
 from graphkd_d2.inference.views import Backend, Viewer
-from graphkd_d2.zoo.folder import Settings
+from graphkd_d2.zoo.folder import FILL, Settings
 from read_d2.pages.documents import PageImage
 from read_d2.pages.images import read_page, with_square_pixels
 from read_d2.pages.layout import Collection
 
 MAX_PAGES = 200
 _THRESHOLDS = np.arange(2, 15) / 20
+_FILLS = np.array([FILL, 0.2, 0.3, 0.4, 0.5, 0.7])
+_FILL_TOLERANCE = 0.01
 _MISS_COST = 4  # in false blocks, as in F2: a false block is seen and deleted, a lost one is not
 _FULL_VOTE = 10  # a class with fewer true boxes than this weighs less, since its score is noisy
 
@@ -53,6 +55,20 @@ def choose_threshold(pages: ScoredPages, settings: Settings) -> float:
         losses[index] += loss(Matches(truth, filled, ious=1).counts())
     best = np.flatnonzero(np.isclose(losses, min(losses)))
     return float(_THRESHOLDS[best[len(best) // 2]])  # of equals, the one furthest from a mistake
+
+
+def choose_fill(pages: ScoredPages, settings: Settings) -> float:
+    """The lowest ``Settings.fill`` whose :func:`loss` is near the least.
+
+    On printed pages faint guesses are mostly right, and save text. On manuscripts they are stains.
+    """
+
+    def loss_at(fill: float) -> float:
+        found = [select_blocks(*out, replace(settings, fill=fill)) for out in pages.outputs]
+        return loss(Matches(pages.truth, found, ious=1).counts())
+
+    losses = np.array([loss_at(fill) for fill in _FILLS])
+    return float(_FILLS[losses <= losses.min() + _FILL_TOLERANCE][0])
 
 
 def loss(counts: NDArray[np.int64]) -> float:

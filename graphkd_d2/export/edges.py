@@ -78,7 +78,8 @@ def _examples(
     """For displaced edges of a page's boxes: features, the steps back, and weights in the loss."""
     grey = _grey(page)
     if rng.random() < 0.25:  # users' pages may be coarser
-        grey.thumbnail([round(STEPS * rng.uniform(0.6, 1))] * 2)
+        side = round(STEPS * rng.uniform(0.6, 1))
+        grey.thumbnail((side, side))
     step, page = max(grey.size) / STEPS, page.take(np.arange(len(page)).repeat(_COPIES))
     truth = page.unit_boxes * (grey.size * 2)
     sizes = np.tile(truth[:, 2:] - truth[:, :2], 2) / step

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from graphkd_d2.data.datasets import prepare_datasets
 from graphkd_d2.distill.rcnn import GraphKDRCNN, symmetric, with_class_names
 from graphkd_d2.distill.teacher import remove_teacher
 from graphkd_d2.engine.checkpoint import chosen_checkpoint
-from graphkd_d2.evaluation.threshold import choose_threshold, scored_pages
+from graphkd_d2.evaluation.threshold import choose_fill, choose_threshold, scored_pages
 from graphkd_d2.export.edges import refiner_if_helpful
 from graphkd_d2.export.onnx_graph import NotTraceable, check_graph, to_fp16, to_onnx
 from graphkd_d2.export.quantise import quantised_if_harmless
@@ -92,7 +93,8 @@ def export_run(
     if numbered := [name for i, name in enumerate(cfg.GRAPHKD.CLASS_NAMES) if name == str(i)]:
         notes.append(f"{len(numbered)} classes have only numbers: name them in {out / MANIFEST}")
     backend = OnnxBackend(graph, threads=0) if graph else partial(run_detector, Deployed(model))
-    refiner, tuned = _tune(cfg, backend, score_threshold is None)
+    settings, refiner, tuned = _tune(cfg, backend, score_threshold is None)
+    cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = settings.score_threshold
 
     with _whole_folder(out) as folder:
         write_checkpoint({"model": weights}, folder / WEIGHTS)
@@ -102,7 +104,7 @@ def export_run(
             (folder / ONNX).write_bytes(graph)
         if refiner:
             refiner.write(folder / EDGES)
-        write_manifest(folder, _settings(cfg))
+        write_manifest(folder, settings)
     return [f"Exported {checkpoint} to {out}", *notes, *tuned]
 
 
@@ -150,25 +152,29 @@ def _onnx_file(detector: Deployed, cfg: CfgNode, int8: bool) -> tuple[bytes | No
 
 def _tune(
     cfg: CfgNode, backend: Backend, set_threshold: bool
-) -> tuple[EdgeRefiner | None, list[str]]:
-    """Choose the config's threshold and train an edge refiner, if the run's pages are at hand."""
-    node, names, notes = cfg.MODEL.ROI_HEADS, cfg.DATASETS.TEST, []
+) -> tuple[Settings, EdgeRefiner | None, list[str]]:
+    """Choose the thresholds and train an edge refiner, if the run's pages are at hand."""
+    settings, names, notes = _settings(cfg), cfg.DATASETS.TEST, []
     truth, why = _labelled_pages(cfg, names, "test")
     if why:
-        stays = f"The score threshold stays at the checkpoint's {node.SCORE_THRESH_TEST}: {why}"
-        return None, [stays] * set_threshold
-    test = scored_pages(backend, _settings(cfg), truth)
+        stays = f"The score threshold stays at the checkpoint's {settings.score_threshold}: {why}"
+        return settings, None, [stays] * set_threshold
+    test = scored_pages(backend, settings, truth)
     if set_threshold:
-        node.SCORE_THRESH_TEST = chosen = choose_threshold(test, _settings(cfg))
-        notes.append(f"The score threshold is {chosen}, chosen on {', '.join(names)}")
+        settings = replace(settings, score_threshold=choose_threshold(test, settings))
+        settings = replace(settings, fill=choose_fill(test, settings))
+        notes.append(
+            f"The score threshold is {settings.score_threshold}, and guesses down to "
+            f"{settings.floor:.2g} fill the gaps: chosen on {', '.join(names)}"
+        )
     train, why = _labelled_pages(cfg, cfg.DATASETS.TRAIN, "training")
-    if why:
-        return None, [*notes, f"No edge refiner: {why}"]
-    try:
-        refiner, verdict = refiner_if_helpful(train, test, _settings(cfg))
-    except InputError as error:  # the training images may be gone, and the model is whole without
-        refiner, verdict = None, f"No edge refiner: {error}"
-    return refiner, [*notes, verdict]
+    if not why:
+        try:
+            refiner, verdict = refiner_if_helpful(train, test, settings)
+            return settings, refiner, [*notes, verdict]
+        except InputError as error:  # the training images may be gone
+            why = str(error)
+    return settings, None, [*notes, f"No edge refiner: {why}"]
 
 
 def _labelled_pages(cfg: CfgNode, names: Sequence[str], kind: str) -> tuple[Collection, str]:

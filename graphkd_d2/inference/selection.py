@@ -11,8 +11,6 @@ from read_d2.pages.layout import Layout
 from read_d2.pages.nesting import INSIDE
 from read_d2.pages.roles import FIGURES, role
 
-FILL = 0.1
-"""Guesses down to this share of a model's threshold fill what its confident blocks leave."""
 LOWEST_SCORE = 0.01
 """Every score that ``detect`` gives lies above this, the usual threshold for measuring AP."""
 _DUPLICATE = 0.6  # the IoU at which two confident blocks are the same
@@ -34,7 +32,7 @@ def select_blocks(boxes: NDArray, scores: NDArray, settings: Settings) -> Layout
     regions, labels = np.arange(len(scores)), scores.argmax(axis=1)
     presence = scores.sum(axis=1).clip(max=1)
     found = Layout(boxes[regions, labels % boxes.shape[1]].astype(float), labels, scores=presence)
-    real = (presence > FILL * settings.score_threshold) & _have_area(found.boxes)
+    real = (presence > settings.floor) & _have_area(found.boxes)
     ranking = np.argsort(-presence, kind="stable")
     ranking = ranking[real[ranking]][:_MAX_CANDIDATES]
     trimmed, keep = _tidied(found.take(ranking), settings)
@@ -45,12 +43,12 @@ def select_blocks(boxes: NDArray, scores: NDArray, settings: Settings) -> Layout
 
 def least_score(settings: Settings) -> float:
     """A score that is just enough for a block to be kept by default."""
-    return 1.01 * FILL * settings.score_threshold + 1e-6
+    return 1.01 * settings.floor + 1e-6
 
 
 def default_threshold(settings: Settings) -> float:
     """The score above which ``detect`` keeps blocks by default, on the scale that users see."""
-    return float(reported(FILL * settings.score_threshold))
+    return float(reported(settings.floor))
 
 
 def second_guesses(boxes: NDArray, scores: NDArray, blocks: Layout, settings: Settings) -> Layout:
@@ -59,11 +57,10 @@ def second_guesses(boxes: NDArray, scores: NDArray, blocks: Layout, settings: Se
     Args:
         blocks: What :func:`select_blocks` chose from these boxes and scores.
     """
-    floor = FILL * settings.score_threshold
-    found = select(boxes, scores, floor * FILL, settings.nms, settings.max_blocks)
+    found = select(boxes, scores, settings.score_threshold / 100, settings.nms, settings.max_blocks)
     alike = overlaps(found.boxes, blocks.boxes) > settings.nms
     boxes, scores, labels = found.take(~(alike & (found.labels[:, None] == blocks.labels)).any(1))
-    return Layout(boxes, labels, scores=0.999 * floor * np.sqrt(scores))
+    return Layout(boxes, labels, scores=0.999 * settings.floor * np.sqrt(scores))
 
 
 def reported(scores: ArrayLike) -> NDArray:

@@ -10,6 +10,8 @@ from read_d2.pages.files import file_digest
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, ONNX, MANIFEST = "config.yaml", "model.pth", "model.onnx", "model.json"
 EDGES = "edges.npz"
+FILL = 0.1
+"""The least ``Settings.fill``, and that of a manifest which names none."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Settings:
     Attributes:
         size: The short side of the input, and the limit on its long side.
         nested: The outer and inner classes of blocks that may lie inside each other.
+        fill: Guesses down to this share of the threshold fill what the confident blocks leave.
     """
 
     classes: tuple[str, ...]
@@ -27,6 +30,12 @@ class Settings:
     nms: float
     max_blocks: int
     nested: tuple[tuple[str, str], ...]
+    fill: float = FILL
+
+    @property
+    def floor(self) -> float:
+        """The sum of class scores that a region needs to become a block."""
+        return self.fill * self.score_threshold
 
 
 @dataclass(frozen=True)
@@ -99,4 +108,5 @@ def _settings(manifest: dict) -> Settings:
     if not set(classes).issuperset(name for pair in nested for name in pair):
         raise ValueError("a nested class is not among the classes")
     threshold, nms = (checked_threshold(manifest[key]) for key in ("score_threshold", "nms"))
-    return Settings(classes, (short, long), threshold, nms, int(manifest["max_blocks"]), nested)
+    limit, fill = int(manifest["max_blocks"]), checked_threshold(manifest.get("fill", FILL))
+    return Settings(classes, (short, long), threshold, nms, limit, nested, fill)
