@@ -28,6 +28,7 @@ RECIPES = {
     "doclaynet_tiny_v2": {"v2/tiny": 1},
     "doclaynet_nano_v1": {"v2/nano": 1},
     "doclaynet_teacher_v2": {"v2/teacher": 1},
+    "doclaynet_small_v2": {"v2/small": 1},
     "segmonto_teacher_v1": {"segmonto/teacher": 1},
     "segmonto_tiny_v1": {"segmonto/tiny": 1, "segmonto/tiny_longer": 1},
 }

@@ -5,6 +5,8 @@ SOLVER:
 GRAPHKD:
   BACKBONE:
     FROM_TEACHER: False
+  TEACHER:
+    MODEL: doclaynet_teacher_v1
   SOLVER:
     WEIGHT_AVERAGE: 0.0
 OUTPUT_DIR: output/quick_schedules/doclaynet_short

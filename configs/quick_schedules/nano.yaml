@@ -5,8 +5,7 @@ DATALOADER:
   NUM_WORKERS: 0
 GRAPHKD:
   TEACHER:
-    CONFIG: configs/zoo/gpu/teacher.yaml
-    WEIGHTS: output/zoo/gpu/teacher/model_best.pth
+    MODEL: doclaynet_teacher_v2
   SYNTHETIC:
     RATIO: 0.0
 SOLVER:

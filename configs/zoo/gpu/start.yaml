@@ -1,7 +1,7 @@
-# The students' starting point: the first teacher, whose body they share, on the new pages.
+# The students' starting point: the zoo's teacher, whose body they share, trained on.
 _BASE_: [../v2/Pages.yaml, ../../Small.yaml]
 MODEL:
-  WEIGHTS: doclaynet_teacher_v1
+  WEIGHTS: doclaynet_teacher_v2
 GRAPHKD:
   SOLVER:
     MINUTES: 11.0
