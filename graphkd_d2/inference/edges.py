@@ -49,8 +49,8 @@ class EdgeRefiner:
     def __call__(self, grey: Image.Image, blocks: Layout, classes: int) -> Layout:
         """The blocks with their edges moved, given the grey page and the number of classes."""
         features, seen = edge_features(grey, blocks.boxes, blocks.labels, classes)
-        steps = shifts(self.arrays, features.reshape(-1, features.shape[2])).reshape(-1, 4)
-        steps = steps.clip(-_OUTSIDE, _OUTSIDE) * seen * INWARDS
+        # One small product a block: a large one would start BLAS threads, which then spin on.
+        steps = shifts(self.arrays, features).clip(-_OUTSIDE, _OUTSIDE) * seen * INWARDS
         moved = (blocks.boxes + steps * max(grey.size) / STEPS).clip(0, grey.size * 2)
         sizes, before = (x[:, 2:] - x[:, :2] for x in (moved, blocks.boxes))
         return replace(blocks, boxes=np.where(np.tile(sizes > before / 2, 2), moved, blocks.boxes))
