@@ -5,6 +5,7 @@ Run it on an idle machine. The models take turns page by page, so that a slow mo
 """
 
 import argparse
+import random
 import statistics
 import time
 from collections.abc import Callable
@@ -30,8 +31,9 @@ Route = Callable[[Image.Image], Any]
 
 def median_ms(routes: dict[str, Route], pages: list[Image.Image]) -> dict[str, float]:
     seconds: dict[str, list[float]] = {name: [] for name in routes}
+    order = random.Random(0)  # a route's time depends on the one that ran before it
     for page in [*pages[:_WARM_UP], *pages]:
-        for name, route in routes.items():
+        for name, route in order.sample(list(routes.items()), len(routes)):
             start = time.perf_counter()
             route(page)
             seconds[name].append(time.perf_counter() - start)
