@@ -50,8 +50,10 @@ def load(
     if threads is not None and threads < 1:
         raise InputError(f"the number of threads must be at least 1, not {threads}")
     folder, threads = find_model(model), threads or default_threads()
-    options = score_threshold, tidy, text_layer, direction, EdgeRefiner.of(folder)
-    return Detector(Network(folder, backend), threads, folder.settings, *options)
+    refiner, network = EdgeRefiner.of(folder), Network(folder, backend)
+    return Detector(
+        network, threads, folder.settings, score_threshold, tidy, text_layer, direction, refiner
+    )
 
 
 def label_map(model: str | Path) -> dict[int, str]:

@@ -79,9 +79,9 @@ def measure(
         changes: Those made to ``truth``. A class that they remove is changed for the model too.
     """
     backend, file = ("onnx", ONNX) if ONNX in model.checksums else ("torch", WEIGHTS)
-    parts = Network(model, backend), default_threads(), model.settings
-    refiner = EdgeRefiner.of(model)
-    default, low = (Detector(*parts, lowest, refiner=refiner) for lowest in (None, AP_THRESHOLD))
+    network, refiner = Network(model, backend), EdgeRefiner.of(model)
+    default = Detector(network, default_threads(), model.settings, refiner=refiner)
+    low = Detector(network, default.threads, model.settings, AP_THRESHOLD, refiner=refiner)
     guesses, found, times = [], [], []
     for page in tqdm(truth.pages, "Scoring", unit="page", leave=False, disable=None):
         guesses.append(low.find(image := read_page(page.file_name)))

@@ -50,9 +50,7 @@ def choose_threshold(pages: ScoredPages, settings: Settings) -> float:
     cut = [select(*out, _THRESHOLDS[0], settings.nms, settings.max_blocks) for out in outputs]
     losses = [loss(counts) for counts in Matches(truth, cut, ious=1).counts(_THRESHOLDS)]
     for index, threshold in enumerate(_THRESHOLDS):
-        tried = replace(settings, score_threshold=threshold)
-        filled = [select_blocks(*out, tried) for out in outputs]
-        losses[index] += loss(Matches(truth, filled, ious=1).counts())
+        losses[index] += _loss_of_blocks(pages, replace(settings, score_threshold=threshold))
     best = np.flatnonzero(np.isclose(losses, min(losses)))
     return float(_THRESHOLDS[best[len(best) // 2]])  # of equals, the one furthest from a mistake
 
@@ -62,13 +60,14 @@ def choose_fill(pages: ScoredPages, settings: Settings) -> float:
 
     On printed pages faint guesses are mostly right, and save text. On manuscripts they are stains.
     """
-
-    def loss_at(fill: float) -> float:
-        found = [select_blocks(*out, replace(settings, fill=fill)) for out in pages.outputs]
-        return loss(Matches(pages.truth, found, ious=1).counts())
-
-    losses = np.array([loss_at(fill) for fill in _FILLS])
+    losses = np.array([_loss_of_blocks(pages, replace(settings, fill=fill)) for fill in _FILLS])
     return float(_FILLS[losses <= losses.min() + _FILL_TOLERANCE][0])
+
+
+def _loss_of_blocks(pages: ScoredPages, settings: Settings) -> float:
+    """The :func:`loss` of the blocks that ``detect`` would select with these settings."""
+    found = [select_blocks(*out, settings) for out in pages.outputs]
+    return loss(Matches(pages.truth, found, ious=1).counts())
 
 
 def loss(counts: NDArray[np.int64]) -> float:

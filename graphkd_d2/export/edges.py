@@ -38,7 +38,7 @@ def train_refiner(pages: Collection, long_side: int) -> EdgeRefiner:
     for inputs, outputs in pairwise((features.shape[1], _WIDTH, _WIDTH, 1)):
         arrays += [rng.normal(0, (3 * inputs) ** -0.5, (inputs, outputs)), np.zeros(outputs)]
     tensors = [torch.tensor(x, dtype=torch.float32, requires_grad=True) for x in arrays]
-    steps = max(math.ceil(_EPOCHS * len(features) / _BATCH), _MIN_STEPS) * bool(len(features))
+    steps = max(math.ceil(_EPOCHS * len(features) / _BATCH), _MIN_STEPS) if len(features) else 0
     optimizer = torch.optim.AdamW(tensors, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 6e-3, steps + 1, pct_start=0.05)
     for _ in range(steps):

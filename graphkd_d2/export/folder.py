@@ -158,7 +158,7 @@ def _tune(
     truth, why = _labelled_pages(cfg, names, "test")
     if why:
         stays = f"The score threshold stays at the checkpoint's {settings.score_threshold}: {why}"
-        return settings, None, [stays] * set_threshold
+        return settings, None, [stays] if set_threshold else []
     test = scored_pages(backend, settings, truth)
     if set_threshold:
         settings = replace(settings, score_threshold=choose_threshold(test, settings))
